@@ -1,0 +1,17 @@
+from . import plot as plot
+from .api.fitting import fit as fit
+from .api.inference import hypotest as hypotest
+from .api.inference import significance as significance
+from .api.inference import upper_limit as upper_limit
+from .api.loading import load as load
+from .api.scanning import scan as scan
+from .limit.theory import Theory as Theory
+from .model.binned import Model as Model
+from .model.counting import Counting as Counting
+from .model.errors import FitError as FitError
+from .model.errors import InputError as InputError
+from .model.errors import StatisticsWarning as StatisticsWarning
+from .model.measured import Measured as Measured
+from .studies.propagation import propagate as propagate
+
+__version__: str

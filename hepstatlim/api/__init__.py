@@ -1,0 +1,1 @@
+"""The public functions: open paths, resolve options, run a method, attach its error."""

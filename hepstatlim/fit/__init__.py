@@ -1,0 +1,1 @@
+"""Likelihoods and their minimisation: the compiled kernels, and iminuit."""

@@ -1,0 +1,1 @@
+"""Readers of outside formats. They return models and arrays."""

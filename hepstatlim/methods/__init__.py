@@ -1,0 +1,1 @@
+"""Methods, which turn a model into a limit, and the calculators behind them."""

@@ -1,0 +1,1 @@
+"""Immutable models and results, with no input or output."""

@@ -1,0 +1,212 @@
+"""The one binned model, of which every other is a special case."""
+
+import copy
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.modifiers import Linear, Norm
+from hepstatlim.model.parameters import Parameter
+from hepstatlim.model.samples import Channel, Sample
+from hepstatlim.model.validation import check_structure, check_totals
+
+COUNTS = "counts"
+
+
+class Input(NamedTuple):
+    """A measured number that a result depends on."""
+
+    value: float
+    variance: float
+    component: str
+    """The part of a limit's error that it counts towards."""
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
+def count_input(bin_name: str) -> str:
+    """Return the name of the input that is a bin's observed count."""
+    return f"count in {bin_name}"
+
+
+def width_input(parameter: str) -> str:
+    """Return the name of the input that is a constraint's width."""
+    return f"error on {parameter}"
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Poisson counts in the bins of some channels, and the constraints on their parameters."""
+
+    channels: tuple[Channel, ...]
+    parameters: tuple[Parameter, ...]
+    poi: str = "mu"
+    """The signal strength: a plain `Linear` factor on every signal sample."""
+    unit: str | None = None
+    """The unit of the signal strength where that is a cross section."""
+    defaults: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Options that apply to this model unless the caller gives others."""
+    conventions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """How the reader settled what the file leaves unsaid."""
+
+    def __post_init__(self) -> None:
+        """Refuse a model that no fit could make sense of."""
+        check_structure(self.channels, self.parameters, self.poi)
+        check_totals(self.channels, self.signal_yields, self.background_yields)
+
+    def __repr__(self) -> str:
+        """Give the model's size."""
+        return (
+            f"<Model: {len(self.channels)} channels, {len(self.bin_names)} bins, "
+            f"{len(self.parameters)} parameters, signal strength {self.poi!r}>"
+        )
+
+    @cached_property
+    def bin_names(self) -> list[str]:
+        """The names of all bins, channel by channel."""
+        return [name for channel in self.channels for name in channel.bin_names]
+
+    @property
+    def blind(self) -> bool:
+        """Whether the data of some channel are hidden."""
+        return any(channel.observed is None for channel in self.channels)
+
+    @property
+    def counts(self) -> NDArray[np.float64]:
+        """The observed count in every bin."""
+        if self.blind:
+            raise InputError(
+                "The signal regions are blind, and this result needs their data. "
+                "To unblind an analysis file, set blind = false under [analysis]."
+            )
+        return np.array([n for channel in self.channels for n in channel.observed or ()], float)
+
+    @property
+    def nuisances(self) -> list[Parameter]:
+        """The parameters that a fit moves, less the signal strength."""
+        return [p for p in self.parameters if not p.fixed and p.name != self.poi]
+
+    def is_signal(self, sample: Sample) -> bool:
+        """Whether the signal strength multiplies a sample."""
+        return Linear(self.poi) in sample.modifiers
+
+    @cached_property
+    def signal_yields(self) -> NDArray[np.float64]:
+        """The nominal signal in every bin, for a signal strength of 1."""
+        return self._nominal_yields(signal=True)
+
+    @cached_property
+    def background_yields(self) -> NDArray[np.float64]:
+        """The nominal background in every bin."""
+        return self._nominal_yields(signal=False)
+
+    def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
+        values = {p.name: p.nominal for p in self.parameters} | {self.poi: 1.0}
+        totals = [np.zeros(channel.size) for channel in self.channels]
+        for total, channel in zip(totals, self.channels, strict=True):
+            for sample in channel.samples:
+                if self.is_signal(sample) == signal:
+                    total += sample.yields(values)
+        return np.concatenate(totals)
+
+    def inputs(self, expected: Sequence[float] | None = None) -> dict[str, Input]:
+        """Return every count, auxiliary measurement and uncertain width, by name.
+
+        A count's variance is its entry in ``expected``, or else the count. An input that rescales
+        is a move from this model in standard deviations, and a width is a ratio to this model's.
+        """
+        counts = self.counts.tolist()
+        variances = counts if expected is None else expected
+        inputs = {
+            count_input(name): Input(count, max(variance, 0.0), COUNTS, lower=0.0)
+            for name, count, variance in zip(self.bin_names, counts, variances, strict=True)
+        }
+        for p in self.nuisances:
+            if p.constraint is None:
+                continue
+            component = p.group or p.name
+            if p.rescales:
+                inputs[p.name] = Input(0.0, 1.0, component)
+            else:
+                centre, variance = p.constraint.centre, p.constraint.variance
+                inputs[p.name] = Input(centre, variance, component, *p.constraint.support)
+            if p.error_on_error:
+                width = Input(1.0, p.error_on_error**2, width_input(component), lower=0.01)
+                inputs[width_input(p.name)] = width
+        return inputs
+
+    def with_inputs(self, values: Mapping[str, float]) -> Self:
+        """Return a copy in which the named inputs have other values."""
+        known = self.inputs()
+        for name in values.keys() - known.keys():
+            raise InputError(f"The model has no input {name!r}. {nearest(name, known)}")
+        moves = {p.name: values[p.name] for p in self.parameters if p.rescales and p.name in values}
+
+        def rescaled(sample: Sample) -> Sample:
+            for name, width in self.relative_widths(sample) if moves else ():
+                if name in moves:
+                    sample = sample.scaled(1 + width * moves[name])
+            return sample
+
+        def remeasured(p: Parameter) -> Parameter:
+            if p.constraint is None:
+                return p
+            centre = p.constraint.centre if p.rescales else values.get(p.name, p.constraint.centre)
+            weight = p.constraint.weight / values.get(width_input(p.name), 1.0) ** 2
+            return p._replace(constraint=p.constraint._replace(centre=centre, weight=weight))
+
+        counts = [values.get(name, known[name].value) for name in map(count_input, self.bin_names)]
+        return self._changed(
+            channels=tuple(
+                c._replace(samples=tuple(map(rescaled, c.samples))) for c in self.channels
+            ),
+            parameters=tuple(map(remeasured, self.parameters)),
+        ).with_counts(counts)
+
+    def relative_widths(self, sample: Sample) -> Iterator[tuple[str, float]]:
+        """Yield each rescaling input of a sample, with its effect per standard deviation."""
+        for m in sample.modifiers if self._rescaling else ():
+            if isinstance(m, Linear | Norm) and m.parameter in self._rescaling:
+                yield m.parameter, m.relative_width(*self._rescaling[m.parameter])
+
+    @cached_property
+    def _rescaling(self) -> dict[str, tuple[float, float]]:
+        return {
+            p.name: (p.constraint.centre, p.constraint.variance**0.5)
+            for p in self.nuisances
+            if p.rescales and p.constraint
+        }
+
+    def with_counts(self, counts: Sequence[float]) -> Self:
+        """Return a copy with another count in every bin."""
+        left = iter(counts)
+        return self._changed(
+            channels=tuple(
+                c._replace(observed=tuple(float(next(left)) for _ in range(c.size)))
+                for c in self.channels
+            )
+        )
+
+    def blinded(self, control: Collection[str] = ()) -> Self:
+        """Return a copy without the data of any channel but the control regions."""
+        names = [channel.name for channel in self.channels]
+        for name in set(control) - set(names):
+            raise InputError(f"control: the model has no channel {name!r}. {nearest(name, names)}")
+        return self._changed(
+            channels=tuple(
+                c if c.name in control else c._replace(observed=None) for c in self.channels
+            )
+        )
+
+    def _changed(self, **fields: object) -> Self:
+        """Copy without the constructor, so that a subclass keeps its type."""
+        changed = copy.copy(self)
+        for cached in ("signal_yields", "background_yields", "_rescaling"):
+            vars(changed).pop(cached, None)
+        vars(changed).update(fields)
+        return changed

@@ -1,0 +1,38 @@
+"""Checks of single values that a user passes."""
+
+import math
+from collections.abc import Collection
+from numbers import Real
+
+from hepstatlim.model.errors import InputError, nearest
+
+
+def finite(value: object, what: str) -> float:
+    """Return a finite number as a float."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{what} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def non_negative(value: object, what: str) -> float:
+    """Return a finite number that is 0 or more as a float."""
+    number = finite(value, what)
+    if number < 0:
+        raise InputError(f"{what} must be 0 or more, not {number:g}.")
+    return number
+
+
+def probability(value: object, what: str) -> float:
+    """Return a number strictly between 0 and 1 as a float."""
+    number = finite(value, what)
+    if not 0 < number < 1:
+        raise InputError(f"{what} must lie between 0 and 1, as 0.95 for 95%, not {number:g}.")
+    return number
+
+
+def choice(value: object, allowed: Collection[str], what: str) -> str:
+    """Return the allowed word that a value spells, in any letter case."""
+    word = str(value).strip().lower()
+    if word not in allowed:
+        raise InputError(f"Unknown {what} {value!r}. {nearest(word, allowed)}")
+    return word

@@ -1,0 +1,168 @@
+"""The counting experiment: a binned model with one bin per channel."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepstatlim.model.binned import Model
+from hepstatlim.model.checks import non_negative
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.measured import Measured
+from hepstatlim.model.modifiers import Linear, Modifier
+from hepstatlim.model.parameters import Parameter
+from hepstatlim.model.samples import Channel, Sample
+
+Quantity = float | Measured
+PerChannel = Quantity | Sequence[Quantity] | ArrayLike
+
+
+class Counting(Model):
+    """A counting experiment, n ~ Poisson(mu * sensitivity + background).
+
+    Each argument is a number, or one per channel. Backgrounds and sensitivities may be `Measured`;
+    those with the same name move together, and all others are independent.
+
+    >>> Counting(n=[2, 1], background=[0.5, 1.0]).merged()
+    Counting(n=3, background=1.5, sensitivity=2.0)
+    """
+
+    _given: dict[str, list[Quantity]]
+
+    def __init__(self, n: ArrayLike, background: PerChannel = 0, sensitivity: PerChannel = 1):
+        counts, backgrounds, sensitivities = _per_channel(n, background, sensitivity)
+        given = {"sensitivity": sensitivities, "background": backgrounds}
+        object.__setattr__(self, "_given", given)
+        parameters = {"mu": Parameter("mu", lower=0.0)}
+        channels = []
+        for index, count in enumerate(counts):
+            suffix = f" {index}" if len(counts) > 1 else ""
+            signal, expected = (
+                _sample(role, quantities[index], suffix, parameters)
+                for role, quantities in given.items()
+            )
+            signal = signal._replace(name="signal", modifiers=(Linear("mu"), *signal.modifiers))
+            channels.append(Channel(f"channel{suffix}", (signal, expected), (count,)))
+        super().__init__(
+            tuple(channels), tuple(parameters.values()), defaults={"systematics": "hybrid"}
+        )
+
+    def __repr__(self) -> str:
+        """Show the call that makes this model."""
+        n = None if self.blind else self.n
+        return f"Counting(n={n}, background={self.background}, sensitivity={self.sensitivity})"
+
+    @property
+    def n(self) -> Any:
+        """The observed count, or a tuple of one per channel."""
+        return _single([int(n) if n.is_integer() else n for n in self.counts.tolist()])
+
+    @property
+    def sensitivity(self) -> Any:
+        """The signal expected for mu = 1, or a tuple of one per channel."""
+        return _single(self._quantities("sensitivity"))
+
+    @property
+    def background(self) -> Any:
+        """The expected background, or a tuple of one per channel."""
+        return _single(self._quantities("background"))
+
+    def merged(self) -> "Counting":
+        """Sum the channels. Errors add linearly within a name, and in quadrature otherwise."""
+        backgrounds, sensitivities = map(self._quantities, ("background", "sensitivity"))
+        background, sensitivity = _summed(backgrounds), _summed(sensitivities)
+        shared = _names(backgrounds) & _names(sensitivities)
+        if lost := shared - (_names([background]) & _names([sensitivity])):
+            raise InputError(
+                f"{min(lost)!r} moves both a background and a sensitivity, and one sum of each "
+                "cannot keep that correlation. Use the channels unmerged."
+            )
+        return Counting(self.counts.sum(), background, sensitivity)
+
+    def _quantities(self, role: str) -> list[Quantity]:
+        """Read the numbers off the model, since `with_inputs` may have moved them."""
+        by_name = {p.name: p for p in self.parameters}
+        quantities: list[Quantity] = []
+        for channel, given in zip(self.channels, self._given[role], strict=True):
+            sample = channel.samples[role == "background"]
+            factor = sample.modifiers[-1] if sample.modifiers else None
+            p = by_name.get(getattr(factor, "parameter", ""))
+            if not (isinstance(given, Measured) and p and p.constraint):
+                quantities.append(given)
+                continue
+            value, raised = (
+                sample.yields({p.name: p.nominal + pull * p.constraint.variance**0.5})[0]
+                for pull in (0, 1)
+            )
+            error = float(f"{raised - value:.13g}")  # undo the rounding of the subtraction
+            quantities.append(replace(given, value=value, error=error))
+        return quantities
+
+
+def _per_channel(*arguments: PerChannel) -> list[list[Any]]:
+    columns = []
+    for role, argument in zip(("n", "background", "sensitivity"), arguments, strict=True):
+        values = np.atleast_1d(np.array(argument, dtype=object)).tolist()
+        uncertain = role != "n"
+        columns.append(
+            [v if uncertain and isinstance(v, Measured) else non_negative(v, role) for v in values]
+        )
+    size = len(columns[0])
+    if any(len(column) not in (1, size) for column in columns):
+        lengths = ", ".join(str(len(column)) for column in columns)
+        raise InputError(
+            f"n, background and sensitivity have {lengths} entries. Give one count per channel, "
+            "and for the others either one per channel or a single value."
+        )
+    return [column if len(column) == size else column * size for column in columns]
+
+
+def _sample(role: str, given: Quantity, suffix: str, parameters: dict[str, Parameter]) -> Sample:
+    """Return the sample for a quantity, and enter its parameter in ``parameters``."""
+    if not isinstance(given, Measured) or not given.error:
+        return Sample(role, (given.value if isinstance(given, Measured) else given,))
+    name = given.name or role + suffix
+    new, factor = given.constrained(name, rescales=role == "sensitivity" and given.value > 0)
+    old = parameters.setdefault(name, new)
+    if not (old.constraint and new.constraint and np.allclose(old.constraint, new.constraint)):
+        raise InputError(
+            f"The values named {name!r} cannot move together. Give them one distribution "
+            "(and for gamma one relative error), or different names other than 'mu'."
+        )
+    parameters[name] = old._replace(
+        lower=max(old.lower, new.lower),
+        rescales=old.rescales or new.rescales,
+        error_on_error=max(old.error_on_error, new.error_on_error),
+    )
+    modifiers: tuple[Modifier, ...] = (factor,)
+    return Sample(role, (given.value or 1.0,), modifiers)
+
+
+def _summed(quantities: list[Quantity]) -> Quantity:
+    total = math.fsum(q.value if isinstance(q, Measured) else q for q in quantities)
+    measured = [q for q in quantities if isinstance(q, Measured) and q.error]
+    if not measured:
+        return total
+    if len(kinds := sorted({q.distribution for q in measured})) > 1:
+        raise InputError(f"Cannot merge {' and '.join(kinds)} errors. Give them one distribution.")
+    errors: dict[str | int, float] = defaultdict(float)
+    on_errors: dict[str | int, float] = defaultdict(float)
+    for index, q in enumerate(measured):
+        errors[q.name or index] += q.error
+        on_errors[q.name or index] += q.error * q.error_on_error
+    error = math.hypot(*errors.values())
+    on_error = math.hypot(*(errors[key] * on_errors[key] for key in errors)) / error**2
+    name = measured[0].name if len(errors) == 1 else None
+    return Measured(total, error, kinds[0], error_on_error=on_error, name=name)
+
+
+def _names(quantities: list[Quantity]) -> set[str]:
+    return {q.name for q in quantities if isinstance(q, Measured) and q.name and q.error}
+
+
+def _single(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else tuple(values)

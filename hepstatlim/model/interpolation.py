@@ -1,0 +1,76 @@
+"""How a yield follows a parameter. Each scalar function returns a value, a slope and a curvature.
+
+The exact sums call these functions as they are, and numba compiles them.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Factors. HistFactory calls the last two codes 1 and 4.
+LINEAR, EXPONENTIAL, POLYNOMIAL = range(3)
+NORM_KINDS = {"exponential": EXPONENTIAL, "polynomial": POLYNOMIAL}
+COEFFICIENTS = 8
+
+# Shifts of a template: codes 0, 2 and 4p.
+KINKED, QUADRATIC, SMOOTH = range(3)
+SHAPE_KINDS = {"linear": KINKED, "quadratic": QUADRATIC, "smooth": SMOOTH}
+
+# A kink is rounded over this many standard deviations, so that a minimum on it has a Hessian.
+KINK_WIDTH = 1e-5
+
+# Maps value - 1, slope and curvature at a = +1, then at a = -1, to the coefficients of a to a^6.
+_MATCH_AT_ONE = np.linalg.inv(
+    [
+        [math.perm(power, order) * side ** (power - order) for power in range(1, 7)]
+        for side in (1.0, -1.0)
+        for order in range(3)
+    ]
+)
+
+
+def even_part(kind: int, a: float) -> tuple[float, float, float]:
+    """Return g(a) of the shift ``odd * a + even * g(a)``, with g(0) = 0 and g(1) = g(-1) = 1."""
+    sign = 1.0 if a > 0.0 else -1.0
+    if kind == QUADRATIC:
+        return (a * a, 2.0 * a, 2.0) if abs(a) <= 1.0 else (2.0 * abs(a) - 1.0, 2.0 * sign, 0.0)
+    width = KINK_WIDTH if kind == KINKED else 1.0
+    if abs(a) >= width:
+        return abs(a), sign, 0.0
+    x = a / width
+    square = x * x
+    return (
+        a * x * (15.0 + square * (3.0 * square - 10.0)) / 8.0,
+        x * (30.0 + square * (18.0 * square - 40.0)) / 8.0,
+        (30.0 + square * (90.0 * square - 120.0)) / (8.0 * width),
+    )
+
+
+def factor(kind: int, table: NDArray[np.float64], row: int, a: float) -> tuple[float, float, float]:
+    """Return the factor whose coefficients stand in one row of a table.
+
+    A linear row holds offset and slope. The others come from `norm_coefficients`.
+    """
+    if kind == LINEAR:
+        return table[row, 0] + table[row, 1] * a, table[row, 1], 0.0
+    if kind == POLYNOMIAL and abs(a) < 1.0:
+        value, slope, half_curvature = table[row, 7], 0.0, 0.0
+        for column in range(6, 0, -1):
+            half_curvature = half_curvature * a + slope
+            slope = slope * a + value
+            value = value * a + (table[row, column] if column > 1 else 1.0)
+        return value, slope, 2.0 * half_curvature
+    even, even_slope, even_curvature = even_part(KINKED, a)
+    value = math.exp(table[row, 0] * a + table[row, 1] * even)
+    rate = table[row, 0] + table[row, 1] * even_slope
+    return value, value * rate, value * (rate * rate + table[row, 1] * even_curvature)
+
+
+def norm_coefficients(down: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
+    """Return a row per pair of factors: the odd and even part of ln f, and the polynomial."""
+    high, low = np.asarray(up, dtype=float), np.asarray(down, dtype=float)
+    rise, fall = np.log(high), np.log(low)
+    at_one = np.array([high - 1, high * rise, high * rise**2, low - 1, -low * fall, low * fall**2])
+    polynomial = np.einsum("ij,jk->ik", _MATCH_AT_ONE, at_one)
+    return np.column_stack([(rise - fall) / 2, (rise + fall) / 2, *polynomial])

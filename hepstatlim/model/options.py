@@ -1,0 +1,64 @@
+"""The options of a limit or a test, checked in one place for Python, files and commands."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from statistics import NormalDist
+from typing import Any, Self
+
+from hepstatlim.model.checks import choice, probability
+from hepstatlim.model.errors import InputError, nearest
+
+BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
+
+CHOICES = {
+    "method": ("cls", "classical"),
+    "systematics": ("profile", "hybrid"),
+    "calculator": ("auto", "exact", "asymptotic"),
+    "error": ("linear", "none"),
+    "asimov": ("postfit", "prefit"),
+    "minimizer": ("newton", "minuit"),
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """How a result is to be computed. `hepstatlim.upper_limit` describes each option."""
+
+    cl: float = 0.95
+    method: str | Callable[..., Any] = "cls"
+    systematics: str = "profile"
+    calculator: str = "auto"
+    error: str = "linear"
+    asimov: str = "postfit"
+    quantiles: tuple[float, ...] = BAND
+    minimizer: str = "newton"
+    blind: bool = False
+    control: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Check options given by name, and fill in the rest."""
+        return cls(**{name: _checked(name, value) for name, value in given.items()})
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in CHOICES:
+        return value if name == "method" and callable(value) else choice(value, CHOICES[name], name)
+    if name == "cl":
+        return probability(value, "cl")
+    if name == "quantiles":
+        levels = [probability(level, "Each of quantiles") for level in _listed(value)]
+        if len(levels) != len(BAND) or levels != sorted(levels):
+            raise InputError("quantiles must be five rising probabilities, the median third.")
+        return tuple(levels)
+    if name == "blind":
+        if value not in (True, False):
+            raise InputError(f"blind must be true or false, not {value!r}.")
+        return bool(value)
+    if name == "control":
+        return tuple(map(str, _listed(value)))
+    raise InputError(f"Unknown option {name!r}. {nearest(name, (f.name for f in fields(Options)))}")
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)

@@ -1,0 +1,1 @@
+"""Studies, which run any method as a black box."""
