@@ -1,0 +1,1 @@
+"""The analysis file: samples, expressions, filling, and the model at each mass."""

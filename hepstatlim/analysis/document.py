@@ -1,0 +1,73 @@
+"""Parse an analysis file, and say where in it anything is wrong."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from hepstatlim.analysis.schema import NtupleDocument, ObjectDocument
+from hepstatlim.io.text_files import read_text
+from hepstatlim.model.errors import InputError
+
+MAX_BYTES = 1_000_000
+
+_PROBLEMS = {
+    "missing": "This key is required. Add it.",
+    "too_short": "Add at least one table, such as [regions.SR].",
+    "model_type": "This must be a table of keys, such as { key = value }.",
+    "dict_type": "This must be a table of keys, such as { key = value }.",
+    "tuple_type": "This must be a list of tables, such as [{ key = value }].",
+    "bool_parsing": "This must be true or false.",
+    "bool_type": "This must be true or false.",
+}
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put a file's or a key's name in front of any input error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def read_document(path: Path) -> ObjectDocument | NtupleDocument:
+    """Return the checked contents of an analysis file."""
+    text = read_text(path, MAX_BYTES)
+    with located(path):
+        tables = _parse(text)
+        try:
+            if _names_ntuples(tables):
+                return NtupleDocument.model_validate(tables)
+            return ObjectDocument.model_validate(tables)
+        except ValidationError as error:
+            raise InputError(_first_problem(error)) from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("Its lists or tables are nested too deeply. Flatten them.") from None
+    except ValueError as error:
+        cure = "Correct the TOML there; text needs quotes."
+        if "\\" in str(error) or "hex value" in str(error):
+            cure = "Put text that holds a backslash in single quotes."
+        raise InputError(f"{error}. {cure}") from None
+
+
+def _names_ntuples(tables: dict[str, Any]) -> bool:
+    signal = tables.get("signal")
+    names_files = isinstance(signal, dict) and ("files" in signal or "override" in signal)
+    return names_files or bool(tables.keys() & {"data", "backgrounds", "simulation"})
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
+    key = "".join(steps).removeprefix(".")
+    message = _PROBLEMS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,165 @@
+"""The kinds of value that the keys of an analysis file take."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
+
+from hepstatlim.io import units
+from hepstatlim.model.checks import choice, finite, non_negative
+from hepstatlim.model.errors import InputError, nearest
+
+MAX_BINS = 100_000
+
+
+class Table(BaseModel):
+    """A TOML table that knows its keys."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise InputError(f"Unknown key {key!r}. {nearest(key, cls.model_fields)}")
+        return given
+
+
+class Variation(NamedTuple):
+    """The factors on a yield at plus and minus one standard deviation."""
+
+    up: float
+    down: float
+
+
+def listed(value: Any) -> list[Any]:
+    """Return a list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def number(value: Any) -> float:
+    """Return a finite number, which may stand in quotes."""
+    if isinstance(value, str) and re.fullmatch(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", value.strip()):
+        value = float(value)
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise InputError("The integer is too long for TOML. Write it as in 1e20.")
+    return finite(value, "The value")
+
+
+def amount(value: Any) -> float:
+    """Return a number that is 0 or more, which may be written as a percentage."""
+    in_percent = isinstance(value, str) and value.strip().endswith("%")
+    return non_negative(units.percentage(value) if in_percent else number(value), "The value")
+
+
+def text(value: Any) -> str:
+    """Return text, unless TOML has turned its backslashes into control characters."""
+    if not isinstance(value, str):
+        raise InputError(f"{value!r} must be text in quotes.")
+    if re.search(r"[\x00-\x1f]", value):
+        raise InputError(
+            f"{value!r} holds a control character: in double quotes, TOML reads \\t, \\n, \\b, "
+            "\\f and \\r as such. Put the text in single quotes."
+        )
+    return value
+
+
+def one_of(*words: str) -> PlainValidator:
+    """Accept one of some words, in any letter case."""
+    return PlainValidator(lambda value: choice(value, words, "value"))
+
+
+def each(check: Callable[[Any], Any]) -> PlainValidator:
+    """Accept one value or a list of them, as a tuple."""
+
+    def checked(value: Any) -> tuple[Any, ...]:
+        if value == []:
+            raise InputError("The list is empty. Fill it in, or remove the key.")
+        return tuple(map(check, listed(value)))
+
+    return PlainValidator(checked)
+
+
+def one_or_list(check: Callable[[Any], Any]) -> PlainValidator:
+    """Accept one value for all masses, or a list of one per mass."""
+    return PlainValidator(lambda v: list(map(check, v)) if isinstance(v, list) else check(v))
+
+
+def positive(value: Any) -> float:
+    """Return a number above 0."""
+    if (checked := number(value)) <= 0:
+        raise InputError(f"The value must be above 0, not {checked:g}.")
+    return checked
+
+
+def _name(value: Any) -> str:
+    return text(value).strip()
+
+
+def _expression(value: Any) -> str:
+    return value if isinstance(value, str) else repr(number(value))
+
+
+def _weights(value: Any) -> dict[str, str]:
+    """Name a factor that has no name by its own text, so that it replaces no other."""
+    if isinstance(value, dict):
+        return {name: _expression(factor) for name, factor in value.items()}
+    factors = [_expression(factor) for factor in listed(value)]
+    if len(set(factors)) < len(factors):
+        raise InputError("A factor is listed twice. Remove one, or write its square.")
+    return {factor: factor for factor in factors}
+
+
+def _masses(value: Any) -> tuple[float, ...]:
+    masses = tuple(map(number, listed(value)))
+    if not masses or len(set(masses)) < len(masses):
+        raise InputError("List at least one mass, and each only once.")
+    return masses
+
+
+def _edges(value: Any) -> tuple[float, ...]:
+    edges = tuple(map(number, listed(value)))
+    if not 2 <= len(edges) <= MAX_BINS + 1 or edges != tuple(sorted(set(edges))):
+        raise InputError(f"List the rising edges of 1 to {MAX_BINS:,} bins, as in [50, 80, 100].")
+    return edges
+
+
+def _norm(value: Any) -> float | Variation:
+    if not isinstance(value, list):
+        if (size := units.percentage(value)) < 0:
+            raise InputError('One percentage cannot be negative. Give a pair: ["-4%", "+4%"].')
+        return size
+    shifts = [units.percentage(entry) for entry in value]
+    unsigned = any(entry.strip()[0] in "0123456789." and units.percentage(entry) for entry in value)
+    if len(shifts) != 2 or min(shifts) <= -1 or (unsigned and min(shifts) > 0):
+        raise InputError(
+            'A pair holds two signed percentages above -100%, as in ["+6%", "-4%"]: the changes '
+            "at plus and at minus one standard deviation."
+        )
+    return Variation(1 + shifts[0], 1 + shifts[1])
+
+
+def _fraction(value: Any) -> float:
+    if (fraction := amount(value)) > 1 and "%" not in str(value):
+        raise InputError(f'Write {value} as a percentage, such as "{value}%".')
+    return fraction
+
+
+Text = Annotated[str, PlainValidator(text)]
+Name = Annotated[str, PlainValidator(_name)]
+Names = Annotated[tuple[str, ...], each(_name)]
+Number = Annotated[float, PlainValidator(number)]
+Positive = Annotated[float, PlainValidator(positive)]
+Fraction = Annotated[float, PlainValidator(_fraction)]
+Masses = Annotated[tuple[float, ...], PlainValidator(_masses)]
+Edges = Annotated[tuple[float, ...], PlainValidator(_edges)]
+Formula = Annotated[str, PlainValidator(_expression)]
+Cuts = Annotated[tuple[Formula, ...], BeforeValidator(listed)]
+Weights = Annotated[dict[str, str], PlainValidator(_weights)]
+NormSize = Annotated[float | Variation, PlainValidator(_norm)]
+CrossSection = Annotated[units.CrossSection, PlainValidator(units.cross_section)]
+Luminosity = Annotated[units.Luminosity, PlainValidator(units.luminosity)]
+Energy = Annotated[str, PlainValidator(units.energy)]
+Overflow = Annotated[str, one_of("error", "fold", "drop")]

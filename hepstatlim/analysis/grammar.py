@@ -1,0 +1,160 @@
+"""Parse a cut or a weight, written as for ROOT or for Python, into a tree of operations."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+
+from hepstatlim.analysis.operations import FUNCTIONS, OPERATORS, Operation
+from hepstatlim.model.errors import InputError, nearest
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 200
+
+GRAMMAR = r"""
+?start: choice
+?choice: either | either "?" choice ":" choice
+?either: both | either ("||" | "or") both
+?both: negation | both ("&&" | "and") negation
+?negation: mask_or | "not" negation
+?mask_or: mask_and | mask_or "|" mask_and
+?mask_and: comparison | mask_and "&" comparison
+?comparison: sum | comparison COMPARE sum
+?sum: product | sum (PLUS | MINUS) product -> binary
+?product: signed | product MULTIPLY signed -> binary
+?signed: power | MINUS signed -> negative | PLUS signed -> positive
+    | "!" signed -> negation | "~" signed -> mask_not
+?power: atom | atom _POWER signed
+?atom: NUMBER -> number | NAME -> name | NAME "(" (choice ("," choice)*)? ")" -> call
+    | "(" choice ")" -> group
+
+COMPARE: /[<>]=?|[=!]=/
+PLUS: "+"
+MINUS: "-"
+MULTIPLY: /\*(?!\*)|[\/%]/
+_POWER: "^" | "**"
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+NAME: /(TMath::|std::)?[A-Za-z_]\w*(\.\w+)*/
+%ignore /\s+/
+"""
+
+_CONSTANTS = {"true": 1.0, "True": 1.0, "kTRUE": 1.0, "false": 0.0, "False": 0.0, "kFALSE": 0.0}
+_LIBRARY = re.compile(r"^(TMath::|std::|np\.|numpy\.|math\.)")
+
+
+class Node(NamedTuple):
+    """A number, a name, or an operation on other nodes."""
+
+    action: float | str | Operation
+    arguments: tuple["Node", ...] = ()
+    depth: int = 0
+    form: str = ""
+    """How it was written, where that decides whether the text around it is ambiguous."""
+
+
+def parse(text: str) -> Node:
+    """Return the tree of an expression."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"It is over {MAX_LENGTH:,} characters. Split it up under [define].")
+    if "{mass}" in text:
+        raise InputError(
+            "{mass} is allowed only in the files, cuts and weights of [signal], because all masses "
+            "share one set of data. Use a template, or one analysis file per mass."
+        )
+    if "$" in text or "[" in text:
+        raise InputError(
+            "Indices and the $ functions work on lists per event, and only branches with one "
+            "number per event can be read. Store the number that you need as its own branch."
+        )
+    try:
+        tree = _parser().parse(text)
+    except UnexpectedInput as error:
+        ended = getattr(getattr(error, "token", None), "type", "") == "$END"
+        rest = text[error.pos_in_stream :][:30]
+        problem = "It ends too early" if ended else f"It cannot be read from {rest!r} on"
+        raise InputError(f"{problem}. Check its brackets and operators.") from None
+    assert isinstance(tree, Node)
+    return tree
+
+
+@cache
+def _parser() -> Lark:
+    # LALR with an inline transformer never recurses, however deep the brackets go.
+    return Lark(GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
+
+
+def _node(operation: Operation, *arguments: Node, form: str = "") -> Node:
+    depth = 1 + max((argument.depth for argument in arguments), default=0)
+    if depth > MAX_DEPTH:
+        raise InputError(f"It is over {MAX_DEPTH} operations deep. Split it up under [define].")
+    return Node(operation, arguments, depth, form)
+
+
+def _mask(symbol: str, logical: str, *operands: Node) -> Node:
+    """Accept NumPy's spelling of logic only where no bitwise reading differs from it."""
+    if any(operand.form != "mask" for operand in operands):
+        raise InputError(
+            f"{symbol} is ambiguous unless it acts on comparisons in brackets. Write {logical}."
+        )
+    return _node(OPERATORS[logical], *operands, form="mask")
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Node]):
+    def number(self, digits: str) -> Node:
+        return Node(float(digits))
+
+    def name(self, word: str) -> Node:
+        return Node(_CONSTANTS.get(word, str(word)))
+
+    def call(self, word: str, *arguments: Node) -> Node:
+        name = _LIBRARY.sub("", word).lower()
+        if name not in FUNCTIONS:
+            raise InputError(f"Unknown function {str(word)!r}. {nearest(name, FUNCTIONS)}")
+        if len(arguments) != FUNCTIONS[name].arity:
+            raise InputError(f"{word} takes {FUNCTIONS[name].arity} values, not {len(arguments)}.")
+        return _node(FUNCTIONS[name], *arguments)
+
+    def group(self, inner: Node) -> Node:
+        return inner._replace(form="mask" if inner.form in ("comparison", "logic", "mask") else "")
+
+    def power(self, base: Node, exponent: Node) -> Node:
+        if exponent.form == "power":
+            raise InputError("ROOT and Python read a^b^c differently. Add brackets.")
+        return _node(OPERATORS["^"], base, exponent, form="power")
+
+    def negative(self, _sign: str, operand: Node) -> Node:
+        return _node(OPERATORS["negative"], operand, form="power" * (operand.form == "power"))
+
+    def positive(self, _sign: str, operand: Node) -> Node:
+        return operand
+
+    def binary(self, left: Node, symbol: str, right: Node) -> Node:
+        return _node(OPERATORS[symbol], left, right)
+
+    def comparison(self, left: Node, symbol: str, right: Node) -> Node:
+        if left.form == "comparison":
+            raise InputError("ROOT and Python read a < b < c differently. Write a < b && b < c.")
+        return _node(OPERATORS[symbol], left, right, form="comparison")
+
+    def mask_not(self, operand: Node) -> Node:
+        return _mask("~", "!", operand)
+
+    def mask_and(self, left: Node, right: Node) -> Node:
+        return _mask("&", "&&", left, right)
+
+    def mask_or(self, left: Node, right: Node) -> Node:
+        return _mask("|", "||", left, right)
+
+    def negation(self, operand: Node) -> Node:
+        return _node(OPERATORS["!"], operand, form="logic")
+
+    def both(self, left: Node, right: Node) -> Node:
+        return _node(OPERATORS["&&"], left, right, form="logic")
+
+    def either(self, left: Node, right: Node) -> Node:
+        return _node(OPERATORS["||"], left, right, form="logic")
+
+    def choice(self, condition: Node, yes: Node, no: Node) -> Node:
+        return _node(OPERATORS["?"], condition, yes, no)

@@ -1,0 +1,103 @@
+"""Quantities written as text with their unit, such as "13.5 /pb" or "4%"."""
+
+import math
+import re
+from typing import NamedTuple
+
+from hepstatlim.model.errors import InputError
+
+PICOBARNS = {"mb": 1e9, "ub": 1e6, "nb": 1e3, "pb": 1.0, "fb": 1e-3, "ab": 1e-6}
+ENERGY_UNITS = {unit.lower(): unit for unit in ("keV", "MeV", "GeV", "TeV")}
+
+_NUMBER_FIRST = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)(.*)")
+_INVERSE = re.compile(r"(?:1?/|inv|i)(?P<before>.b)|(?P<after>.b)(?:\^|\*\*)?[{(]?-1[})]?")
+_PLAIN = str.maketrans(
+    {
+        "\N{MINUS SIGN}": "-",
+        "\N{SUPERSCRIPT MINUS}": "-",
+        "\N{SUPERSCRIPT ONE}": "1",
+        "\N{MICRO SIGN}": "u",
+        "\N{GREEK SMALL LETTER MU}": "u",
+    }
+)
+
+
+class CrossSection(NamedTuple):
+    """A cross section as it was written."""
+
+    number: float
+    unit: str
+
+    def to(self, unit: str) -> float:
+        """Return the number in another unit."""
+        return self.number * (PICOBARNS[self.unit] / PICOBARNS[unit])
+
+
+class Luminosity(NamedTuple):
+    """An integrated luminosity, as a number per unit of cross section."""
+
+    number: float
+    unit: str
+
+    def per(self, unit: str) -> float:
+        """Return the events expected for a cross section of one ``unit``."""
+        return self.number * (PICOBARNS[unit] / PICOBARNS[self.unit])
+
+    def __str__(self) -> str:
+        """Write it as in "13.5 /pb"."""
+        return f"{self.number:.10g} /{self.unit}"
+
+
+def cross_section(text: object) -> CrossSection:
+    """Read a positive cross section.
+
+    >>> cross_section("15.6 nb").to("pb")
+    15600.0
+    """
+    number, unit = _split(text)
+    if not (number > 0 and unit in PICOBARNS):
+        raise InputError(
+            f'{text!r} is not a positive cross section with its unit, such as "16.5 pb". '
+            f"The units are {', '.join(PICOBARNS)}."
+        )
+    return CrossSection(number, unit)
+
+
+def luminosity(text: object) -> Luminosity:
+    """Read a positive integrated luminosity.
+
+    >>> str(luminosity("139 fb^-1"))
+    '139 /fb'
+    """
+    number, rest = _split(text)
+    match = _INVERSE.fullmatch(rest)
+    unit = match["before"] or match["after"] if match else ""
+    if not (number > 0 and unit in PICOBARNS):
+        raise InputError(
+            f'{text!r} is not a positive luminosity with its unit, such as "13.5 /pb" or "139 /fb".'
+        )
+    return Luminosity(number, unit)
+
+
+def energy(text: object) -> str:
+    """Return an energy spelt as in "13 TeV"."""
+    number, unit = _split(text)
+    if not (number > 0 and unit in ENERGY_UNITS):
+        raise InputError(f'{text!r} is not an energy with its unit, such as "13 TeV".')
+    return f"{number:.10g} {ENERGY_UNITS[unit]}"
+
+
+def percentage(text: object) -> float:
+    """Return a percentage as a fraction. A bare number could mean either, and is refused."""
+    number, unit = _split(text)
+    if unit != "%" or math.isnan(number):
+        raise InputError(f'{text!r} is not a percentage. Write it with quotes and %, as in "2.5%".')
+    return number / 100
+
+
+def _split(text: object) -> tuple[float, str]:
+    """Return the leading number, or NaN, and what follows it without spaces."""
+    match = _NUMBER_FIRST.fullmatch(" ".join(str(text).translate(_PLAIN).split()))
+    if not match or not math.isfinite(float(match[1])):
+        return math.nan, ""
+    return float(match[1]), match[2].replace(" ", "").lower()
