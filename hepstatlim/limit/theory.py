@@ -1,6 +1,17 @@
 """The predicted cross section against mass."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepstatlim.model.checks import finite, non_negative
+from hepstatlim.model.errors import InputError
+
+_FUNCTION_SAMPLES = 400
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,3 +26,68 @@ class Theory:
     label: str = "Theory"
     interpolation: str | None = None
     """How to interpolate between masses, if not as the limit is."""
+
+    def __post_init__(self) -> None:
+        """Check the numbers, and store them as tuples of floats."""
+        masses = tuple(finite(mass, "Each theory mass") for mass in self.masses)
+        if not masses or any(left >= right for left, right in pairwise(masses)):
+            raise InputError("The theory needs at least one mass, in rising order and each once.")
+        object.__setattr__(self, "masses", masses)
+        for name, column in self._columns().items():
+            if len(column) != len(masses):
+                raise InputError(
+                    f"The theory has {len(masses)} masses but {len(column)} entries in {name}. "
+                    "Give one per mass."
+                )
+            checked = tuple(non_negative(entry, f"Each of the theory's {name}") for entry in column)
+            object.__setattr__(self, name, checked)
+        edges = self.lower or self.values, self.upper or self.values
+        for mass, value, lower, upper in zip(masses, self.values, *edges, strict=True):
+            if not lower <= value <= upper:
+                raise InputError(
+                    f"At mass {mass:g} the theory's band, {lower:g} to {upper:g}, does not hold "
+                    f"its value {value:g}. Give the edges as cross sections, not as errors."
+                )
+
+    def scaled(self, factor: float) -> Self:
+        """Return the prediction in another unit."""
+        columns: dict[str, Any] = {
+            name: tuple(factor * entry for entry in column)
+            for name, column in self._columns().items()
+        }
+        return replace(self, **columns)
+
+    def _columns(self) -> dict[str, tuple[float, ...]]:
+        columns = {"values": self.values, "lower": self.lower, "upper": self.upper}
+        return {name: column for name, column in columns.items() if column is not None}
+
+
+TheoryLike = Theory | Mapping[float, float] | Callable[[float], float] | ArrayLike
+
+
+def as_theory(given: TheoryLike, masses: Sequence[float]) -> Theory:
+    """Return a `Theory` from any form that `hepstatlim.scan` takes, for a scan of these masses."""
+    if isinstance(given, Theory):
+        return given
+    if isinstance(given, Mapping):
+        return _tabulated(list(given), list(given.values()))
+    if callable(given):
+        grid = np.union1d(np.linspace(min(masses), max(masses), _FUNCTION_SAMPLES), masses)
+        grid = grid[np.append(True, ~np.isclose(grid[1:], grid[:-1], rtol=1e-12, atol=0))]
+        values = [np.asarray(given(mass)).tolist() for mass in grid.tolist()]
+        # A spline through the samples would ring at a threshold.
+        return replace(_tabulated(grid.tolist(), values), interpolation="pchip")
+    table = np.array(given, dtype=object)
+    if table.shape in ((), (len(masses),)):
+        return _tabulated(masses, np.broadcast_to(table, len(masses)).tolist())
+    if table.ndim == 2 and len(table) == 2:
+        return _tabulated(*table.tolist())
+    raise InputError(
+        f"theory must be a number, one value for each of the {len(masses)} masses, a mapping from "
+        "mass to value, a pair (masses, values) of equal length, a function of mass or a Theory."
+    )
+
+
+def _tabulated(masses: Sequence[float], values: Sequence[float]) -> Theory:
+    order = np.argsort([finite(mass, "Each theory mass") for mass in masses])
+    return Theory(masses=tuple(masses[i] for i in order), values=tuple(values[i] for i in order))

@@ -1,0 +1,94 @@
+"""From a limit at each mass to the result of the scan."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hepstatlim.limit.crossing import Comparison
+from hepstatlim.limit.curves import LimitCurves
+from hepstatlim.limit.interpolation import DEFAULT, checked_interpolation
+from hepstatlim.limit.result import Scan
+from hepstatlim.limit.theory import Theory
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.results import UpperLimit
+from hepstatlim.studies.covariance import covariance
+
+
+def check_comparable(
+    masses: Sequence[float], theory: Theory | None, interpolation: str | None
+) -> None:
+    """Refuse what `assemble` could not use, so that it is known before any limit is computed."""
+    checked_interpolation(interpolation)
+    if theory is None:
+        return
+    checked_interpolation(theory.interpolation, "interpolation of the theory")
+    if theory.masses[-1] < masses[0] or masses[-1] < theory.masses[0]:
+        raise InputError(
+            f"The theory covers masses {_span(theory.masses)} and the scan {_span(masses)}, so "
+            "they cannot be compared. Give both in one unit, or extend the theory."
+        )
+
+
+def assemble(
+    masses: Sequence[float],
+    limits: Sequence[UpperLimit],
+    theory: Theory | None = None,
+    interpolation: str | None = None,
+) -> Scan:
+    """Interpolate limits at rising masses, and cross them with a theory."""
+    check_comparable(masses, theory, interpolation)
+    asked = checked_interpolation(interpolation)
+
+    def compared(default: str) -> tuple[str, Theory | None, Comparison | None]:
+        kind = default if asked == DEFAULT else asked
+        if theory is None:
+            return kind, None, None
+        own = checked_interpolation(theory.interpolation or kind)
+        resolved = replace(theory, interpolation=default if own == DEFAULT else own)
+        return kind, resolved, Comparison(masses, LimitCurves(masses, limits, kind), resolved)
+
+    kind, resolved, comparison = compared("spline")
+    reason = None
+    if asked == DEFAULT and any(limit.mc_error for limit in limits):
+        reason = "a spline would magnify the noise of the toys"
+    elif asked == DEFAULT and comparison and comparison.has_unbracketed_crossing():
+        reason = "the spline has a crossing that the points do not bracket"
+    if reason:
+        kind, resolved, comparison = compared("pchip")
+
+    blind = any(limit.status == "blind" for limit in limits)
+    return Scan(
+        masses=tuple(masses),
+        limits=tuple(limits),
+        covariance=None if blind else covariance(limits),
+        excluded=None if blind else comparison.observed() if comparison else (),
+        expected_excluded=comparison.expected() if comparison else (),
+        theory=resolved,
+        interpolation=kind,
+        interpolation_reason=reason,
+        warnings=tuple(_warnings(masses, limits, theory)),
+    )
+
+
+def _warnings(
+    masses: Sequence[float], limits: Sequence[UpperLimit], theory: Theory | None
+) -> Iterator[str]:
+    """Yield each distinct warning once, with its masses unless it holds for all."""
+    affected: dict[str, list[float]] = {}
+    for mass, limit in zip(masses, limits, strict=True):
+        messages = list(limit.warnings)
+        if limit.status in ("empty", "unbounded"):
+            messages.append(f"The limit is {limit.status}, so the curve has a gap.")
+        for message in messages:
+            affected.setdefault(message, []).append(mass)
+    for message, at in affected.items():
+        where = ", ".join(f"{mass:g}" for mass in at)
+        yield message if len(at) == len(masses) else f"At mass {where}: {message}"
+    if theory and (masses[0] < theory.masses[0] or theory.masses[-1] < masses[-1]):
+        yield (
+            f"The theory covers masses {_span(theory.masses)} of a scan over {_span(masses)}. "
+            "It is not extrapolated, so nothing is excluded outside it."
+        )
+
+
+def _span(masses: Sequence[float]) -> str:
+    return f"{masses[0]:g} to {masses[-1]:g}"

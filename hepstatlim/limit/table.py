@@ -1,0 +1,94 @@
+"""The table of a scan, with a row per mass, for a terminal and a notebook."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+
+from hepstatlim.limit.yields import Yields
+from hepstatlim.model.formatting import percent
+from hepstatlim.model.options import BAND
+from hepstatlim.model.results import UpperLimit
+
+Columns = dict[str, list[str]]
+"""The cells below each heading."""
+
+_BACKGROUNDS_SHOWN = 12
+_SIGMAS = ("-2 sigma", "-1 sigma", "expected", "+1 sigma", "+2 sigma")
+
+
+def event_columns(points: Sequence[Mapping[str, Yields]]) -> Columns:
+    """Return the observed events and the background, summed over all bins."""
+    backgrounds = [sum(_by_sample(point).values()) for point in points]
+    return _column("events", map(_observed, points), "g") | _column(
+        "background", backgrounds, ".5g"
+    )
+
+
+def limit_columns(limits: Sequence[UpperLimit], theory: Sequence[float | None] | None) -> Columns:
+    """Return the limit, its error, its ratio to the theory and the expected band."""
+    unit, quantiles = limits[0].unit, limits[0].quantiles
+    values = [x.status if x.value is None else _cell(x.value, "#.4g") for x in limits]
+    columns = {f"limit [{unit}]" if unit else "limit": values}
+    columns |= _column("error", (x.error for x in limits), "#.3g")
+    columns |= _column("mc_error", (x.mc_error for x in limits), "#.2g")
+    if theory:
+        pairs = zip(limits, theory, strict=True)
+        columns |= _column(
+            "limit/theory", (x.value / t if x.value and t else None for x, t in pairs)
+        )
+    headings = _SIGMAS if quantiles == BAND else [f"exp. {percent(q)}" for q in quantiles]
+    for i, heading in enumerate(headings):
+        columns |= _column(heading, (x.expected[i] if x.expected else None for x in limits))
+    return columns
+
+
+def backgrounds_row(points: Sequence[Mapping[str, Yields]]) -> dict[str, str]:
+    """List the largest backgrounds, if they are several and the same at every mass."""
+    totals = [_by_sample(point) for point in points]
+    if not totals or len(totals[0]) < 2 or any(total != totals[0] for total in totals):
+        return {}
+    largest = sorted(totals[0].items(), key=lambda item: -item[1])
+    shown = [f"{name} {events:.4g}" for name, events in largest[:_BACKGROUNDS_SHOWN]]
+    return {"backgrounds": ", ".join(shown) + (", ..." if len(largest) > len(shown) else "")}
+
+
+def as_text(columns: Columns) -> str:
+    """Return the table with its columns aligned."""
+    padded = [
+        [cell.rjust(max(map(len, [heading, *cells]))) for cell in (heading, *cells)]
+        for heading, cells in columns.items()
+    ]
+    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+
+
+def as_html(columns: Columns) -> str:
+    """Return the table with all text escaped."""
+
+    def line(tag: str, cells: Iterable[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line("td", row) for row in zip(*columns.values(), strict=True))
+    return f"<table>{line('th', columns)}{body}</table>"
+
+
+def _column(heading: str, numbers: Iterable[float | None], form: str = "#.4g") -> Columns:
+    """Return a column, or none if it would be empty."""
+    cells = [_cell(number, form) for number in numbers]
+    return {heading: cells} if set(cells) - {"-"} else {}
+
+
+def _cell(number: float | None, form: str) -> str:
+    return "-" if number is None else format(number, form).rstrip(".")
+
+
+def _observed(point: Mapping[str, Yields]) -> float | None:
+    counts = [yields.observed for yields in point.values()]
+    return None if None in counts else math.fsum(n for bins in counts for n in bins or ())
+
+
+def _by_sample(point: Mapping[str, Yields]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for yields in point.values():
+        for name, bins in yields.backgrounds.items():
+            totals[name] = totals.get(name, 0.0) + math.fsum(bins)
+    return totals

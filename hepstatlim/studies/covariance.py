@@ -1,0 +1,35 @@
+"""The covariance between limits that share inputs (Raja, eqs. 10 and 11)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepstatlim.model.results import UpperLimit
+
+
+def covariance(limits: Sequence[UpperLimit]) -> NDArray[np.float64] | None:
+    """Return the matrix that sums the products of the limits' shifts over inputs of equal name.
+
+    A limit without an error has NaN in its row and column. The result is None if no limit has an
+    error, or if two limits give one count different values: their events may then overlap in a
+    way that the names do not tell.
+    """
+    counts: dict[str, float] = {}
+    columns: dict[str, int] = {}
+    for limit in limits:
+        for name, count in (limit.counts or {}).items():
+            if counts.setdefault(name, count) != count:
+                return None
+        for name in limit.shifts or {}:
+            columns.setdefault(name, len(columns))
+    unknown = np.array([limit.shifts is None for limit in limits])
+    if unknown.all():
+        return None
+    shifts = np.zeros((len(limits), len(columns)))
+    for row, limit in zip(shifts, limits, strict=True):
+        for name, shift in (limit.shifts or {}).items():
+            row[columns[name]] = shift
+    matrix = np.where(unknown[:, None] | unknown, np.nan, shifts @ shifts.T)
+    matrix.flags.writeable = False
+    return matrix
