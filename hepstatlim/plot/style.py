@@ -1,0 +1,102 @@
+"""The look of a figure: its style, its frame and the place of its legend."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.pyplot as plt
+import mplhep
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogFormatterSciNotation, LogLocator, NullFormatter
+
+from hepstatlim.limit.interpolation import Array
+from hepstatlim.limit.result import Scan
+from hepstatlim.plot.text import check_labels, conditions, user_label, with_unit
+
+STYLE: dict[Any, Any] = {
+    **mplhep.style.ROOT,
+    # mplhep's own fonts are OpenType, which matplotlib cannot embed as TrueType.
+    "font.family": "STIXGeneral",
+    "mathtext.fontset": "stix",
+    "mathtext.default": "normal",
+    "pdf.fonttype": 42,
+    "figure.figsize": (10, 8),
+    "figure.subplot.left": 0.13,
+    "figure.subplot.right": 0.96,
+    "figure.subplot.bottom": 0.12,
+    "figure.subplot.top": 0.92,
+    "font.size": 25,
+    "legend.fontsize": 21,
+    "legend.title_fontsize": 21,
+    "legend.labelspacing": 0.35,
+    "axes.linewidth": 1.5,
+    "axes.unicode_minus": True,
+    "lines.linewidth": 2.2,
+    "lines.markersize": 7,
+}
+"""The matplotlib settings of a new figure. Save within them to embed TrueType fonts in a PDF."""
+
+Entry = tuple[Any, str]
+"""A legend's handle with its label."""
+
+_CLEARANCE = 0.03  # between the curves and the legend, as a fraction of the axes' height
+_LEAST_ROOM = 0.25  # the fraction left to the curves, however tall the legend is
+
+
+@contextmanager
+def framed(scan: Scan, ax: Axes | None) -> Iterator[Axes]:
+    """Yield Axes labelled for a scan: the caller's in the caller's style, or new ones in ours."""
+    check_labels(scan.labels, scan.theory)
+    with plt.rc_context(STYLE if ax is None else {}):
+        ax = plt.subplots()[1] if ax is None else ax
+        experiment, status = (scan.labels.get(key, "") for key in ("experiment", "status"))
+        mplhep.label.exp_label(
+            exp=user_label(experiment),
+            llabel=user_label(status),
+            rlabel=conditions(scan.labels),
+            scilocator_adjust=False,
+            ax=ax,
+        )
+        ax.set_xlabel(with_unit(scan.labels.get("mass_label", "Mass"), scan.mass_unit))
+        first, last = scan.masses[0], scan.masses[-1]
+        margin = 0.02 * (last - first) or 0.1 * abs(first) or 1.0
+        ax.set_xlim(first - margin, last + margin)
+        yield ax
+
+
+def legend_above(
+    ax: Axes, title: str, entries: Sequence[Entry], masses: Array, highest: Array
+) -> None:
+    """Put the legend in an upper corner, and raise the axis until it clears the highest curve."""
+    handles, labels = zip(*entries, strict=True)
+    legend = ax.legend(
+        handles, labels, title=title, alignment="left", loc="upper right", frameon=False
+    )
+    box = legend.get_window_extent().transformed(ax.transAxes.inverted())
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(ax.get_ylim())
+    heights = scale.transform(np.fmax(highest, ax.get_ylim()[0]))
+    across = np.interp(masses, ax.get_xlim(), (0, 1))
+
+    def top_needed(covered: Any) -> float:
+        reach = heights[covered].max(initial=bottom) - bottom
+        return float(max(top, bottom + reach / max(box.y0 - _CLEARANCE, _LEAST_ROOM)))
+
+    right = top_needed(across > box.x0 - _CLEARANCE)
+    left = top_needed(across < 1 - box.x0 + _CLEARANCE)
+    if left < right:
+        legend.set_loc("upper left")
+    ax.set_ylim(top=scale.inverted().transform([min(left, right)])[0])
+
+
+def label_log_axis(ax: Axes) -> None:
+    """Place the numbers of a logarithmic y axis so that a short range still has several numbers."""
+    bottom, top = ax.get_ylim()
+    decades = np.log10(top / bottom)
+    plain = decades < 4 and bottom > 1e-4 and top < 1e5
+    steps = (1, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2 else (1,)
+    ax.yaxis.set_major_locator(LogLocator(subs=steps))
+    scientific = LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}") if plain else scientific)
+    ax.yaxis.set_minor_formatter(NullFormatter())
