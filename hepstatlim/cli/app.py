@@ -1,0 +1,51 @@
+"""The ``hepstatlim`` command. Each subcommand imports the statistics only when it runs."""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, Parameter
+
+from hepstatlim import __version__
+from hepstatlim.cli import scans, single
+from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
+
+app = App(
+    name="hepstatlim",
+    help="Confidence limits for particle physics, each with its error.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_none",
+)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    scans.example,
+    scans.scan,
+    scans.plot,
+    single.limit,
+    single.test,
+    single.significance,
+    single.fit,
+)
+for position, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A failure that the user can mend ends in one message, not a traceback."""
+    with warnings.catch_warnings(action="default", category=StatisticsWarning):
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments)
+        except (InputError, FitError) as error:
+            _fail(str(error))
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print("warning:", *str(message).split(), file=sys.stderr)
+
+
+def _fail(message: str) -> None:
+    print("error:", message, file=sys.stderr)
+    raise SystemExit(1)

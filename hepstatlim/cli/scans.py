@@ -1,0 +1,90 @@
+"""The commands around a mass scan."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hepstatlim as hsl
+from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, show
+from hepstatlim.report.folder import check_writable
+
+Output = Annotated[Path | None, Parameter(alias="-o")]
+
+
+def example(name: str, directory: Path, /) -> None:
+    """Write an example's analysis.toml and ROOT files.
+
+    Parameters
+    ----------
+    name
+        The example, such as d0-top.
+    directory
+        The folder to write into.
+    """
+    from hepstatlim.analysis.examples import write_example
+
+    path = write_example(name, directory)
+    print(f"Wrote {path}. Run it with: hepstatlim scan {shlex.quote(str(path))}")
+
+
+def scan(
+    file: Path,
+    /,
+    *,
+    output: Output = None,
+    masses: Annotated[list[float] | None, SEVERAL] = None,
+    unit: str | None = None,
+    interpolation: str | None = None,
+    options: LimitOptions = LimitOptions(),
+    json: Json = False,
+) -> None:
+    """Set a limit at each mass, cross it with the theory, and draw it.
+
+    Parameters
+    ----------
+    file
+        An analysis file.
+    output
+        The folder for the tables and figures. Default: NAME-limits here, for a file NAME.toml.
+    masses
+        The masses to scan, if not all.
+    unit
+        pb or fb.
+    interpolation
+        spline, pchip, log-linear or linear. Default: the spline, unless it adds a crossing.
+    """
+    from hepstatlim.api.saving import save_scan
+
+    folder = output or Path(f"{file.stem}-limits")
+    check_writable(folder)
+    result = hsl.scan(
+        file, masses=masses, unit=unit, interpolation=interpolation, **options.given()
+    )
+    # Printed first, so that a full disk does not take the numbers with it.
+    show(result, as_json=json)
+    print("\n" + _whereabouts(save_scan(result, folder)), file=sys.stderr if json else sys.stdout)
+
+
+def plot(file: Path, /, *, output: Output = None) -> None:
+    """Redraw the figures of a scan without computing it again.
+
+    Parameters
+    ----------
+    file
+        The limits.json that scan wrote. Edit its labels to change the text.
+    output
+        The folder for the figures. Default: the file's own.
+    """
+    from hepstatlim.api.saving import load_scan, save_figures
+
+    folder = output or (file if file.is_dir() else file.parent)
+    print(_whereabouts(save_figures(load_scan(file), folder)))
+
+
+def _whereabouts(written: list[Path]) -> str:
+    main = next(path for path in written if path.name == "limit_curve.png")
+    others = ", ".join(path.name for path in written if path != main)
+    return f"The plot is {main}\nBeside it: {others}"

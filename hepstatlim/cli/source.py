@@ -1,0 +1,93 @@
+"""The model of a command: a file, or numbers typed on the command line."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+import hepstatlim as hsl
+from hepstatlim.cli.arguments import SEVERAL
+from hepstatlim.model.errors import InputError
+
+if TYPE_CHECKING:
+    from hepstatlim.model.binned import Model
+
+_FROM_FILE = Parameter(group=Group("Model from a file", sort_key=0))
+_FROM_NUMBERS = Parameter(group=Group("Model from numbers, one for each channel", sort_key=1))
+
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_PLUS_MINUS = r"\s*(?:\+-|\+/-|±)\s*"
+_QUANTITY = re.compile(
+    rf"(?P<value>{_NUMBER})"
+    rf"(?:{_PLUS_MINUS}(?P<error>{_NUMBER})\s*(?P<relative>%)?"
+    rf"(?:{_PLUS_MINUS}(?P<on_error>{_NUMBER})\s*%)?"
+    r"(?::(?P<distribution>[\w-]+))?(?:@(?P<name>.+))?)?"
+)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Source:
+    """Where a model comes from."""
+
+    patchset: Annotated[Path | None, _FROM_FILE] = None
+    """A pyhf patch set."""
+    patch: Annotated[list[str] | None, _FROM_FILE] = None
+    """A name in the patch set, or else a JSON patch file. Repeat it for several files."""
+    measurement: Annotated[str | None, _FROM_FILE] = None
+    """The measurement of a workspace that has several."""
+    mass: Annotated[float | None, _FROM_FILE] = None
+    """The mass to take from an analysis file."""
+    n: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
+    """The observed events."""
+    background: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
+    """The expected background, as 3.2, 3.2+-0.5 or 3.2+-15%:gaussian@name. Default: 0."""
+    sensitivity: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
+    """The signal events for a signal strength of 1, written likewise. Default: 1."""
+
+    def model(self, file: Path | None) -> "Model":
+        """Return the model in the file, or else the counting experiment."""
+        numbers = self._given("n", "background", "sensitivity")
+        selection = self._given("patchset", "patch", "measurement", "mass")
+        if file and numbers:
+            raise InputError(f"Give a model file or --{next(iter(numbers))}, not both.")
+        if file:
+            if self.patch and len(self.patch) == 1:
+                selection["patch"] = self.patch[0]
+            return hsl.load(file, **selection)
+        if selection:
+            raise InputError(f"--{next(iter(selection))} needs a model file.")
+        if "n" not in numbers:
+            raise InputError("Give a model file, or the observed events with --n.")
+        channels: dict[str, Any] = {
+            option: [_quantity(option, word) for word in words] for option, words in numbers.items()
+        }
+        return hsl.Counting(**channels)
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _quantity(option: str, word: str) -> "float | hsl.Measured":
+    parts = _QUANTITY.fullmatch(word.strip())
+    if parts is None or (option == "n" and parts["error"]):
+        forms = "3" if option == "n" else "3.2, 3.2+-0.5 or 3.2+-15%"
+        raise InputError(
+            f"--{option}: cannot read {word!r}. Write a number as {forms}, "
+            "with spaces between channels."
+        )
+    value = float(parts["value"])
+    if parts["error"] is None:
+        return value
+    try:
+        return hsl.Measured(
+            value,
+            float(parts["error"]) * (value / 100 if parts["relative"] else 1),
+            parts["distribution"] or "lognormal",
+            error_on_error=float(parts["on_error"] or 0) / 100,
+            name=parts["name"],
+        )
+    except InputError as error:
+        raise InputError(f"--{option} {word}: {error}") from None
