@@ -15,7 +15,7 @@ from hepstatlim.io.ntuples import Chunk, read_chunks
 from hepstatlim.model.errors import InputError
 
 _NAN_CURE = (
-    "It is undefined for a NaN in a branch, x/0, the root or logarithm of a negative number, and % "
+    "Causes are a NaN in a branch, x/0, the root or logarithm of a negative number, and % "
     "of a negative or fractional one. Add a cut that excludes them, such as !isnan(x) or x > 0."
 )
 
@@ -65,7 +65,8 @@ def fill(source: Source, regions: Sequence[Selection], definitions: Definitions)
             for name, values, weights in _ChunkSelector(chunk, source, faults).select(regions):
                 histograms[name].fill(values, weight=weights)
         for problem, cure in faults:
-            raise InputError(f"In {faults[problem, cure]:,} events of {path}, {problem}. {cure}")
+            events = f"{faults[problem, cure]:,} of the events in {path}"
+            raise InputError(f"For {events}, {problem}. {cure}")
     sums = {}
     for name, histogram in histograms.items():
         cells = np.asarray(histogram.view(flow=True))
@@ -87,10 +88,12 @@ class _ChunkSelector:
         """Yield each visible region's name, with the variable and weight of its events."""
         common = self._passing(np.ones(self._chunk.size, bool), self._source.cuts)
         factors = {factor: self._per_event(factor) for factor in self._source.weights}
+        passing = [self._passing(common, region.cuts) for region in regions]
+        self._count_undecided([p for p in zip(regions, passing, strict=True) if not p[0].hidden])
         members = []
-        for region in regions:
+        for region, passed in zip(regions, passing, strict=True):
             variable = self._per_event(region.variable)
-            selected = self._selected(region, common, variable)
+            selected = self._selected(region, passed, variable)
             members.append((region, selected))
             if region.hidden:
                 continue
@@ -109,15 +112,21 @@ class _ChunkSelector:
                     "An event must not count twice: make the cuts exclusive.",
                 )
 
-    def _selected(self, region: Selection, common: Values, variable: Values) -> Values:
-        passing = self._passing(common, region.cuts)
-        selected: Values = passing if passing.dtype == bool else passing == 1
-        inside = (variable >= region.edges[0]) & (variable < region.edges[-1])
-        if not region.hidden:
+    def _count_undecided(self, outcomes: Sequence[tuple[Selection, Values]]) -> None:
+        """Count, under each cut to blame, the events that neither pass nor fail."""
+        blamed: dict[Expression, Values] = {}
+        for region, passing in outcomes:
             if (undecided := undefined(passing)).any():
                 for cut in (*self._source.cuts, *region.cuts):
                     unknown = undecided & undefined(self._per_event(cut))
-                    self._count(unknown, f"{cut.where} is undefined", _NAN_CURE)
+                    blamed[cut] = unknown | blamed.get(cut, False)
+        for cut, events in blamed.items():
+            self._count(events, f"{cut.where} is undefined", _NAN_CURE)
+
+    def _selected(self, region: Selection, passing: Values, variable: Values) -> Values:
+        selected: Values = passing if passing.dtype == bool else passing == 1
+        inside = (variable >= region.edges[0]) & (variable < region.edges[-1])
+        if not region.hidden:
             unknown = selected & undefined(variable)
             self._count(unknown, f"{region.variable.where} is undefined", _NAN_CURE)
             if region.overflow == "error":

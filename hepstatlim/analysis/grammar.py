@@ -17,14 +17,14 @@ GRAMMAR = r"""
 ?choice: either | either "?" choice ":" choice
 ?either: both | either ("||" | "or") both
 ?both: negation | both ("&&" | "and") negation
-?negation: mask_or | "not" negation
+?negation: mask_or | "not" negation -> logical_not
 ?mask_or: mask_and | mask_or "|" mask_and
 ?mask_and: comparison | mask_and "&" comparison
 ?comparison: sum | comparison COMPARE sum
 ?sum: product | sum (PLUS | MINUS) product -> binary
 ?product: signed | product MULTIPLY signed -> binary
 ?signed: power | MINUS signed -> negative | PLUS signed -> positive
-    | "!" signed -> negation | "~" signed -> mask_not
+    | "!" signed -> logical_not | "~" signed -> mask_not
 ?power: atom | atom _POWER signed
 ?atom: NUMBER -> number | NAME -> name | NAME "(" (choice ("," choice)*)? ")" -> call
     | "(" choice ")" -> group
@@ -147,7 +147,7 @@ class _Builder(Transformer[Token, Node]):
     def mask_or(self, left: Node, right: Node) -> Node:
         return _mask("|", "||", left, right)
 
-    def negation(self, operand: Node) -> Node:
+    def logical_not(self, operand: Node) -> Node:
         return _node(OPERATORS["!"], operand, form="logic")
 
     def both(self, left: Node, right: Node) -> Node:

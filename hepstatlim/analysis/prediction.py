@@ -41,9 +41,9 @@ def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: I
     for mass in rows[1:, 0][np.diff(rows[:, 0]) == 0]:
         raise InputError(f"It has two cross sections at the mass {mass:g}. Keep one.")
     values, down, up = rows[:, 1:].T * units.CrossSection(1.0, stated).to(unit)
-    for mass in rows[values - down <= 0, 0]:
+    for mass in rows[values - down < 0, 0]:
         raise InputError(
-            f"At the mass {mass:g} the cross section or its band is not above 0. "
+            f"At the mass {mass:g} the cross section or its band is negative. "
             "Correct or remove that point."
         )
     has_band = down.any() or up.any()

@@ -46,7 +46,7 @@ def read_theory_table(
         if band not in (None, "percent"):
             raise InputError(f'{path} gives its band in percent. Set band = "percent".')
         band = "percent"
-    enclosed = (down > 0) & (np.minimum(down, up) <= values) & (values <= np.maximum(down, up))
+    enclosed = (down >= 0) & (np.minimum(down, up) <= values) & (values <= np.maximum(down, up))
     if band is None and (len(spread) < 2 or not enclosed.all() or _ERROR.search(headings[-1])):
         raise InputError(
             f'{path} does not say what follows the cross section. Set band = "errors" (in {unit}), '
@@ -60,7 +60,7 @@ def read_theory_table(
     if len(spread) < 2 or not enclosed.all():
         raise InputError(
             f"{path}, line {list(table.rows)[enclosed.argmin()]}: the value does not lie between "
-            'two positive edges. Correct the line, or set band = "errors" or "percent".'
+            'two edges. Correct the line, or set band = "errors" or "percent".'
         )
     return Curve(masses, values, values - np.minimum(down, up), np.maximum(down, up) - values)
 
