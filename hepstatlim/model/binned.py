@@ -29,11 +29,6 @@ class Input(NamedTuple):
     upper: float = np.inf
 
 
-def count_input(bin_name: str) -> str:
-    """Return the name of the input that is a bin's observed count."""
-    return f"count in {bin_name}"
-
-
 def width_input(parameter: str) -> str:
     """Return the name of the input that is a constraint's width."""
     return f"error on {parameter}"
@@ -70,6 +65,11 @@ class Model:
     def bin_names(self) -> list[str]:
         """The names of all bins, channel by channel."""
         return [name for channel in self.channels for name in channel.bin_names]
+
+    @property
+    def count_inputs(self) -> list[str]:
+        """The name that each bin's observed count has as an input."""
+        return [f"count in {name}" for name in self.bin_names]
 
     @property
     def blind(self) -> bool:
@@ -114,17 +114,16 @@ class Model:
                     total += sample.yields(values)
         return np.concatenate(totals)
 
-    def inputs(self, expected: Sequence[float] | None = None) -> dict[str, Input]:
+    def inputs(self, fitted: Mapping[str, float] = {}) -> dict[str, Input]:
         """Return every count, auxiliary measurement and uncertain width, by name.
 
-        A count's variance is its entry in ``expected``, or else the count. An input that rescales
-        is a move from this model in standard deviations, and a width is a ratio to this model's.
+        A variance is that at the input's expectation in ``fitted``, or else at its value. An input
+        that rescales is a move from this model in standard deviations, and a width is a ratio to
+        this model's.
         """
-        counts = self.counts.tolist()
-        variances = counts if expected is None else expected
         inputs = {
-            count_input(name): Input(count, max(variance, 0.0), COUNTS, lower=0.0)
-            for name, count, variance in zip(self.bin_names, counts, variances, strict=True)
+            name: Input(count, max(fitted.get(name, count), 0.0), COUNTS, lower=0.0)
+            for name, count in zip(self.count_inputs, self.counts.tolist(), strict=True)
         }
         for p in self.nuisances:
             if p.constraint is None:
@@ -133,7 +132,8 @@ class Model:
             if p.rescales:
                 inputs[p.name] = Input(0.0, 1.0, component)
             else:
-                centre, variance = p.constraint.centre, p.constraint.variance
+                centre = p.constraint.centre
+                variance = p.constraint._replace(centre=fitted.get(p.name, centre)).variance
                 inputs[p.name] = Input(centre, variance, component, *p.constraint.support)
             if p.error_on_error:
                 width = Input(1.0, p.error_on_error**2, width_input(component), lower=0.01)
@@ -160,7 +160,7 @@ class Model:
             weight = p.constraint.weight / values.get(width_input(p.name), 1.0) ** 2
             return p._replace(constraint=p.constraint._replace(centre=centre, weight=weight))
 
-        counts = [values.get(name, known[name].value) for name in map(count_input, self.bin_names)]
+        counts = [values.get(name, known[name].value) for name in self.count_inputs]
         return self._changed(
             channels=tuple(
                 c._replace(samples=tuple(map(rescaled, c.samples))) for c in self.channels

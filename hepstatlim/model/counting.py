@@ -47,9 +47,7 @@ class Counting(Model):
             )
             signal = signal._replace(name="signal", modifiers=(Linear("mu"), *signal.modifiers))
             channels.append(Channel(f"channel{suffix}", (signal, expected), (count,)))
-        super().__init__(
-            tuple(channels), tuple(parameters.values()), defaults={"systematics": "hybrid"}
-        )
+        super().__init__(tuple(channels), tuple(parameters.values()))
 
     def __repr__(self) -> str:
         """Show the call that makes this model."""

@@ -18,7 +18,7 @@ KINKED, QUADRATIC, SMOOTH = range(3)
 SHAPE_KINDS = {"linear": KINKED, "quadratic": QUADRATIC, "smooth": SMOOTH}
 
 # A kink is rounded over this many standard deviations, so that a minimum on it has a Hessian.
-KINK_WIDTH = 1e-5
+KINK_WIDTH = 1e-8
 
 # Maps value - 1, slope and curvature at a = +1, then at a = -1, to the coefficients of a to a^6.
 _MATCH_AT_ONE = np.linalg.inv(
@@ -35,15 +35,15 @@ def even_part(kind: int, a: float) -> tuple[float, float, float]:
     sign = 1.0 if a > 0.0 else -1.0
     if kind == QUADRATIC:
         return (a * a, 2.0 * a, 2.0) if abs(a) <= 1.0 else (2.0 * abs(a) - 1.0, 2.0 * sign, 0.0)
-    width = KINK_WIDTH if kind == KINKED else 1.0
-    if abs(a) >= width:
+    if kind == KINKED and abs(a) < KINK_WIDTH:
+        return (a * a / KINK_WIDTH + KINK_WIDTH) / 2.0, a / KINK_WIDTH, 1.0 / KINK_WIDTH
+    if kind == KINKED or abs(a) >= 1.0:
         return abs(a), sign, 0.0
-    x = a / width
-    square = x * x
+    square = a * a
     return (
-        a * x * (15.0 + square * (3.0 * square - 10.0)) / 8.0,
-        x * (30.0 + square * (18.0 * square - 40.0)) / 8.0,
-        (30.0 + square * (90.0 * square - 120.0)) / (8.0 * width),
+        square * (15.0 + square * (3.0 * square - 10.0)) / 8.0,
+        a * (30.0 + square * (18.0 * square - 40.0)) / 8.0,
+        (30.0 + square * (90.0 * square - 120.0)) / 8.0,
     )
 
 
@@ -72,5 +72,7 @@ def norm_coefficients(down: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
     high, low = np.asarray(up, dtype=float), np.asarray(down, dtype=float)
     rise, fall = np.log(high), np.log(low)
     at_one = np.array([high - 1, high * rise, high * rise**2, low - 1, -low * fall, low * fall**2])
-    polynomial = np.einsum("ij,jk->ik", _MATCH_AT_ONE, at_one)
-    return np.column_stack([(rise - fall) / 2, (rise + fall) / 2, *polynomial])
+    even = np.where(abs(rise + fall) < 1e-14, 0.0, (rise + fall) / 2)  # a log-normal has no kink
+    return np.column_stack(
+        [(rise - fall) / 2, even, *np.einsum("ij,jk->ik", _MATCH_AT_ONE, at_one)]
+    )

@@ -26,7 +26,7 @@ class Options:
 
     cl: float = 0.95
     method: str | Callable[..., Any] = "cls"
-    systematics: str = "profile"
+    systematics: str | None = None
     calculator: str = "auto"
     error: str = "linear"
     asimov: str = "postfit"
@@ -42,6 +42,8 @@ class Options:
 
 
 def _checked(name: str, value: Any) -> Any:
+    if value is None and name == "systematics":
+        return None
     if name in CHOICES:
         return value if name == "method" and callable(value) else choice(value, CHOICES[name], name)
     if name == "cl":

@@ -53,6 +53,8 @@ class Parameter(NamedTuple):
     upper: float = math.inf
     constraint: Constraint | None = None
     fixed: bool = False
+    stated_bounds: bool = False
+    """The input chose the bounds, so a fit that ends on one deserves a warning."""
     rescales: bool = False
     """A new measurement rescales the yields at fixed relative width, and leaves the centre."""
     error_on_error: float = 0.0

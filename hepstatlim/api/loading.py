@@ -1,0 +1,108 @@
+"""Open a model file."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hepstatlim.io.json_files import read_json
+from hepstatlim.io.pyhf_json import read_workspace
+from hepstatlim.model.binned import Model
+from hepstatlim.model.errors import InputError
+
+FilePath = str | PathLike[str]
+Source = Model | FilePath | dict[str, Any]
+
+
+def load(
+    source: FilePath | dict[str, Any],
+    *,
+    patchset: FilePath | dict[str, Any] | None = None,
+    patch: FilePath | Sequence[Any] | None = None,
+    measurement: str | None = None,
+    mass: float | None = None,
+    conventions: str | Mapping[str, str] | None = None,
+) -> Model:
+    """Return the model in a pyhf JSON workspace or an analysis file.
+
+    Parameters
+    ----------
+    source
+        A ``.json``, ``.json.gz`` or ``.toml`` file, or a workspace that is already parsed.
+    patchset, patch
+        A patch set and the name (or the values) of one of its patches. Without a patch set,
+        ``patch`` is a JSON patch or its file, or a list of these to apply in order.
+    measurement
+        The workspace's measurement to use, if not the first.
+    mass
+        The signal mass to take from an analysis file.
+    conventions
+        Choices other than pyhf's, such as ``{"staterror": "poisson", "histosys": "linear"}``.
+    """
+    if not isinstance(source, str | PathLike | dict):
+        raise InputError(
+            f"Expected a model, a file name or a parsed workspace, not {source!r:.60}."
+        )
+    if not isinstance(source, dict) and Path(source).suffix.lower() == ".toml":
+        if any(option is not None for option in (patchset, patch, measurement, conventions)):
+            raise InputError(
+                f"{source} is an analysis file, which takes only mass. "
+                "patch, patchset, measurement and conventions are for pyhf workspaces."
+            )
+        return _analysis_model(Path(source), mass)
+    if mass is not None:
+        raise InputError("mass is for analysis files. Choose a workspace's signal with patch.")
+    workspace = _parsed(source)
+    if patchset is not None or patch is not None:
+        workspace = _patched(
+            copy.deepcopy(source) if source is workspace else workspace, patchset, patch
+        )
+    with _naming(source):
+        return read_workspace(workspace, measurement, conventions)
+
+
+def as_model(source: Source) -> Model:
+    """Return a model as it is, and load anything else."""
+    return source if isinstance(source, Model) else load(source)
+
+
+def _analysis_model(path: Path, mass: float | None) -> Model:
+    from hepstatlim.analysis.reading import read_analysis
+
+    models = read_analysis(path, None if mass is None else [mass]).models
+    if len(models) > 1:
+        masses = ", ".join(f"{mass:g}" for mass in models)
+        raise InputError(f"{path} has the masses {masses}. Choose one with mass, or scan them all.")
+    return next(iter(models.values()))
+
+
+def _patched(workspace: Any, patchset: Any, patch: Any) -> Any:
+    from hepstatlim.io.pyhf_patches import named_patch, patched
+
+    if patchset is not None:
+        content = _parsed(patchset)
+        with _naming(patchset):
+            return patched(workspace, copy.deepcopy(named_patch(content, patch)))
+    several = isinstance(patch, list | tuple) and not any(isinstance(p, dict) for p in patch)
+    for one in patch if several else [patch]:
+        content = copy.deepcopy(_parsed(one))
+        with _naming(one):
+            workspace = patched(workspace, content)
+    return workspace
+
+
+def _parsed(source: Any) -> Any:
+    return read_json(Path(source)) if isinstance(source, str | PathLike) else source
+
+
+@contextmanager
+def _naming(source: Any) -> Iterator[None]:
+    """Put a file's name before any error about its content."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(source, str | PathLike):
+            raise InputError(f"{source}: {error}") from None
+        raise

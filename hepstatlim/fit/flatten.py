@@ -1,0 +1,162 @@
+"""Lay a model out as the flat arrays that the kernels read."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from hepstatlim.fit.kernels.arrays import UNCONSTRAINED, Flags, Floats, Indices, Tables
+from hepstatlim.model import interpolation
+from hepstatlim.model.binned import Model
+from hepstatlim.model.modifiers import Factor, Linear, Norm, PerBin, Shape
+from hepstatlim.model.parameters import Parameter
+from hepstatlim.model.samples import Sample
+
+
+def rescaling_parameter(name: str) -> str:
+    """Return the name of the fixed parameter that stands for a rescaling input."""
+    return f"\0{name}"
+
+
+def flatten(model: Model) -> tuple[list[Parameter], Tables]:
+    """Return the parameters in the kernels' order, and the tables.
+
+    Each rescaling input becomes one more parameter, fixed at 0, so that the gradient and the
+    Hessian hold the derivatives in that input too.
+    """
+    placed = list(_placed_samples(model))
+    local_bin = _local_parameters(model, placed)
+    placed = list(_split_shared(placed, local_bin))
+    by_name = {p.name: p for p in model.parameters}
+    parameters = [p for p in model.parameters if p.name not in local_bin]
+    parameters += [
+        Parameter(rescaling_parameter(p.name), 0.0, fixed=True)
+        for p in model.nuisances
+        if p.rescales
+    ]
+    parameters += [by_name[name] for name in sorted(local_bin, key=local_bin.__getitem__)]
+    index = {p.name: i for i, p in enumerate(parameters)}
+
+    samples = [sample for _, sample in placed]
+    factors = [[m for m in s.modifiers if type(m) in (Linear, Norm)] for s in samples]
+    shapes = [[m for m in s.modifiers if type(m) is Shape] for s in samples]
+    per_bin = [[m.parameters for m in s.modifiers if type(m) is PerBin] for s in samples]
+    locals_ = [
+        [index[name] for names in lists if (name := names[i]) is not None]
+        for sample, lists in zip(samples, per_bin, strict=True)
+        for i in range(len(sample.nominal))
+    ]
+    all_factors, all_shapes = list(chain(*factors)), list(chain(*shapes))
+    factor_kind, factor_table, factor_even = _factor_tables(all_factors)  # type: ignore[arg-type]
+    factor_parameter = _indices(index[m[0]] for m in all_factors)  # type: ignore[index]
+    shift_parameter = _indices(index[m.parameter] for m in all_shapes)
+    shift_kind = _indices(interpolation.SHAPE_KINDS[m.interpolation] for m in all_shapes)
+    odd, even, reach = _shift_tables(samples, shapes)
+
+    kinked: Flags = np.zeros(len(parameters), bool)
+    kinked[shift_parameter[shift_kind == interpolation.KINKED]] = True
+    exponential = (factor_kind == interpolation.EXPONENTIAL) & (factor_table[:, 1] != 0)
+    kinked[factor_parameter[exponential]] = True
+    return parameters, Tables(
+        cell_start=_starts(len(s.nominal) for s in samples),
+        cell_bin=_indices(first + i for first, s in placed for i in range(len(s.nominal))),
+        nominal=np.fromiter(chain.from_iterable(s.nominal for s in samples), float),
+        reach=reach,
+        factor_start=_starts(map(len, factors)),
+        factor_parameter=factor_parameter,
+        factor_kind=factor_kind,
+        factor_table=factor_table,
+        factor_even=factor_even,
+        shift_start=_starts(map(len, shapes)),
+        shift_parameter=shift_parameter,
+        shift_kind=shift_kind,
+        shift_offset=_starts(len(m.up) for m in all_shapes),
+        odd=odd,
+        even=even,
+        local_start=_starts(map(len, locals_)),
+        local_parameter=_indices(chain(*locals_)),
+        block_start=_starts(np.bincount(_indices(local_bin.values()), None, len(model.bin_names))),
+        constraint_kind=_indices(
+            p.constraint.kind if p.constraint else UNCONSTRAINED for p in parameters
+        ),
+        constraint_weight=np.array(
+            [p.constraint.weight if p.constraint else 0.0 for p in parameters]
+        ),
+        kinked=kinked,
+    )
+
+
+def _placed_samples(model: Model) -> Iterator[tuple[int, Sample]]:
+    """Yield each sample with its first bin, and with a factor for each rescaling input."""
+    first = 0
+    for channel in model.channels:
+        for sample in channel.samples:
+            widths = model.relative_widths(sample)
+            extra = tuple(Linear(rescaling_parameter(name), 1.0, width) for name, width in widths)
+            yield first, sample._replace(modifiers=sample.modifiers + extra) if extra else sample
+        first += channel.size
+
+
+def _local_parameters(model: Model, placed: list[tuple[int, Sample]]) -> dict[str, int]:
+    """Return the bin of each parameter that is nothing but a per-bin factor in one bin."""
+    shared = {m[0] for _, s in placed for m in s.modifiers if type(m) is not PerBin}
+    rows = [(first, m.parameters) for first, s in placed for m in s.modifiers if type(m) is PerBin]
+    uses = dict.fromkeys((n, first + i) for first, row in rows for i, n in enumerate(row) if n)
+    bins = Counter(name for name, _ in uses)
+    return {name: at for name, at in uses if bins[name] == 1 and name not in shared}
+
+
+def _split_shared(
+    placed: list[tuple[int, Sample]], local_bin: dict[str, int]
+) -> Iterator[tuple[int, Sample]]:
+    """Cut a sample into single bins where one of its per-bin factors is shared between bins."""
+    for first, sample in placed:
+        names = (n for m in sample.modifiers if type(m) is PerBin for n in m.parameters if n)
+        if all(name in local_bin for name in names):
+            yield first, sample
+            continue
+        for i in range(len(sample.nominal)):
+            single = sample.in_bin(i)
+            modifiers = (PerBin((m[0],)) if m[0] in local_bin else m for m in single.modifiers)  # type: ignore[arg-type]
+            yield first + i, single._replace(modifiers=tuple(modifiers))
+
+
+def _factor_tables(factors: Sequence[Factor]) -> tuple[Indices, Floats, Floats]:
+    kinds = _indices(
+        interpolation.NORM_KINDS[m.interpolation] if type(m) is Norm else interpolation.LINEAR
+        for m in factors
+    )
+    # Both kinds keep their two numbers in the same places.
+    first, second = (np.fromiter((m[i] for m in factors), float, len(factors)) for i in (1, 2))
+    linear = kinds == interpolation.LINEAR
+    down, up = np.where(linear, 1.0, first), np.where(linear, 1.0, second)
+    table = interpolation.norm_coefficients(down, up)
+    table[linear, 0], table[linear, 1] = first[linear], second[linear]
+    return kinds, np.ascontiguousarray(table), (up + down) / 2 - 1
+
+
+def _shift_tables(
+    samples: list[Sample], shapes: list[list[Shape]]
+) -> tuple[Floats, Floats, Floats]:
+    """Return the odd and even part of every shift, and the reach of every cell."""
+    up, down = (
+        np.fromiter(chain.from_iterable(m[side] for row in shapes for m in row), float)  # type: ignore[misc]
+        for side in (2, 1)
+    )
+    starts = _starts(len(s.nominal) for s in samples).tolist()
+    ranges = zip(starts, starts[1:], shapes, strict=False)
+    cell = _indices(chain.from_iterable([*range(a, b)] * len(row) for a, b, row in ranges))
+    nominal = np.fromiter(chain.from_iterable(s.nominal for s in samples), float)
+    odd, even = (up - down) / 2, (up + down) / 2 - nominal[cell]
+    largest = np.zeros(nominal.size)
+    np.maximum.at(largest, cell, abs(odd) + abs(even))
+    return odd, even, abs(nominal) + largest
+
+
+def _indices(values: Iterable[int]) -> Indices:
+    return np.fromiter(values, np.uint32)
+
+
+def _starts(sizes: Iterable[int]) -> Indices:
+    return np.cumsum(_indices(chain([0], sizes)), dtype=np.uint32)

@@ -1,0 +1,112 @@
+"""The arrays that the kernels read and write.
+
+A cell is one bin of one sample. Its yield is (nominal + shifts) x factors x per-bin factors.
+Shared parameters come first. The local ones, which touch a single bin, follow in bin order, so
+their part of the Hessian is one small block per bin. An array named ``*_start`` holds where each
+owner's entries begin, and ends with their total.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a negative index
+Flags = NDArray[np.bool_]
+
+UNCONSTRAINED = 255
+
+
+class Tables(NamedTuple):
+    """A model's structure, which no fit changes."""
+
+    cell_start: Indices  # (samples + 1,)
+    cell_bin: Indices  # (cells,)
+    nominal: Floats  # (cells,)
+    reach: Floats  # (cells,) the size of the nominal yield plus that of its largest shift
+    factor_start: Indices  # (samples + 1,)
+    factor_parameter: Indices  # (factors,)
+    factor_kind: Indices  # (factors,)
+    factor_table: Floats  # (factors, coefficients)
+    factor_even: Floats  # (factors,) the mean of f(1) and f(-1), less f(0)
+    shift_start: Indices  # (samples + 1,)
+    shift_parameter: Indices  # (shifts,)
+    shift_kind: Indices  # (shifts,)
+    shift_offset: Indices  # (shifts,) where its bins begin in `odd` and `even`
+    odd: Floats
+    even: Floats
+    local_start: Indices  # (cells + 1,)
+    local_parameter: Indices  # (per-bin factors of all cells,)
+    block_start: Indices  # (bins + 1,) counted among the local parameters
+    constraint_kind: Indices  # (parameters,)
+    constraint_weight: Floats  # (parameters,)
+    kinked: Flags  # (parameters,) whether some yield has a kink where the parameter is 0
+
+
+class Problem(NamedTuple):
+    """What one fit is given."""
+
+    counts: Floats  # (bins,)
+    centres: Floats  # (parameters,) where each constraint peaks
+    lower: Floats  # (parameters,) equal to `upper` for a parameter that is held
+    upper: Floats
+    multiplier: Floats  # (bins,) see `wall`
+    stiffness: Floats  # (bins,) 0 for a bin with events
+
+
+class Point(NamedTuple):
+    """What `deviance` leaves behind for the derivatives at the same parameters."""
+
+    expected: Floats  # (bins,)
+    pull: Floats  # (bins,) the slope of a bin's deviance in its yield
+    weight: Floats  # (bins,) its curvature
+    cell_yield: Floats  # (cells,)
+    cell_scale: Floats  # (cells,) the product of all its factors
+    factor_value: Floats  # (factors,)
+    factor_slope: Floats
+    factor_curvature: Floats
+    shift_slope: Floats  # (shifts,) of the even part
+    shift_curvature: Floats
+    constraint_value: Floats  # (parameters,)
+    constraint_slope: Floats
+    constraint_curvature: Floats
+
+
+class Blocks(NamedTuple):
+    """A symmetric matrix over the parameters, or its Cholesky factor. Only lower triangles count."""
+
+    shared: Floats  # (shared, shared)
+    cross: Floats  # (local, shared)
+    local: Floats  # (local, largest block), columns counted from the start of the block
+
+
+class Curvature(NamedTuple):
+    """The Hessian, and what is found on the way to it."""
+
+    hessian: Blocks
+    left: Floats  # (bins + samples, shared), of which the first rows are d yield / d parameter
+    right: Floats
+    local_slope: Floats  # (local,) d yield / d parameter in the parameter's own bin
+    bending: Floats  # (shared,) the part of the diagonal that comes from curved yields
+    damping: Floats  # (parameters,) a natural size for each diagonal element
+    factor: Blocks
+
+
+def workspace(tables: Tables) -> tuple[Point, Curvature]:
+    """Allocate what the kernels write."""
+    bins, samples = tables.block_start.size - 1, tables.cell_start.size - 1
+    parameters, local = tables.kinked.size, int(tables.block_start[-1])
+    shared, block = parameters - local, int(np.diff(tables.block_start).max())
+    sizes = 3 * [bins] + 2 * [tables.nominal.size] + 3 * [tables.factor_kind.size]
+    sizes += 2 * [tables.shift_kind.size] + 3 * [parameters]
+
+    def blocks() -> Blocks:
+        return Blocks(*map(np.zeros, [(shared, shared), (local, shared), (local, block)]))
+
+    rows = (bins + samples, shared)
+    left, right, slope, bending, damping = map(np.zeros, [rows, rows, local, shared, parameters])
+    return (
+        Point(*map(np.zeros, sizes)),
+        Curvature(blocks(), left, right, slope, bending, damping, blocks()),
+    )

@@ -1,0 +1,76 @@
+"""How the kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core.event import Listener, install_listener
+from numba.extending import register_jitable
+from threadpoolctl import ThreadpoolController
+
+from hepstatlim.model import densities, interpolation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_FLAGS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), densities.__file__, interpolation.__file__]
+_VERSION = hashlib.sha256(b"".join(Path(path).read_bytes() for path in _SOURCES)).hexdigest()[:10]
+
+for _scalar in (densities.poisson_deviance, densities.constraint_deviance, interpolation.even_part):
+    register_jitable(**_FLAGS)(_scalar)
+register_jitable(forceinline=True, **_FLAGS)(interpolation.factor)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # numba misses edits to a callee in another file, so the cache's name covers all the sources.
+    function.__qualname__ += f"_{_VERSION}"
+    return cast("Function", njit(cache=True, no_cfunc_wrapper=True, **_FLAGS)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(
+        "Function", njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)(function)
+    )
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels take in a function whole. Its ``py_func`` runs the same source in Python."""
+    return cast("Function", njit(inline="always")(function))
+
+
+@contextmanager
+def running_kernels() -> Iterator[None]:
+    """Announce a first compilation, and keep BLAS to the one thread that small matrices want."""
+    with install_listener("numba:compile", _Announcer()), _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+class _Announcer(Listener):  # type: ignore[misc]
+    def on_start(self, event: Any) -> None:
+        if event.data["dispatcher"].py_func.__qualname__.endswith(_VERSION):
+            _announce()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    from rich.console import Console
+
+    Console(stderr=True).print("Compiling the likelihood. This happens once per installation.")
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg.cython_blas  # noqa: F401  (the kernels' BLAS must be loaded to be found)
+
+    return ThreadpoolController()

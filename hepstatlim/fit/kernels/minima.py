@@ -1,0 +1,113 @@
+"""Where a lower minimum could be.
+
+Each bin's deviance is convex in its yield, so it lies above its tangent at a minimum. With the
+tangents in their place, the deviance falls apart into one curve per parameter, exactly so where
+the variations add. If no curve dips below 0, the minimum is the lowest (weak duality). One-sided
+variations give curves with a second well, and each such well is a start for another fit.
+"""
+
+import numpy as np
+
+from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.compiling import helper, kernel
+from hepstatlim.fit.kernels.deviance import sample_pull, shift_pulls
+from hepstatlim.model.densities import GAUSSIAN
+from hepstatlim.model.interpolation import even_part, factor
+
+MAX_WELLS = 64
+
+# A well this far above 0 is still tried, since variations also multiply each other.
+_MARGIN = 0.3
+_GRID = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0, 1.5, 2.0, 3.0, 4.0)
+_NEARBY = 0.04
+
+
+@kernel
+def find_wells(
+    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, wells: Floats
+) -> int:
+    """Write a parameter, its value and the depth for each other well. Return their number."""
+    asymmetry = _asymmetry(tables, point, work.bending.size)
+    values, heights = np.empty(len(_GRID) + 4), np.empty(len(_GRID) + 4)
+    found = 0
+    for p in range(asymmetry.size):
+        if tables.constraint_kind[p] != GAUSSIAN or problem.lower[p] == problem.upper[p]:
+            continue
+        # The smooth interpolation outweighs a constraint below -0.53 or above 1.6, a kink at once.
+        bent = asymmetry[p] / tables.constraint_weight[p]
+        if (-1e-3 if tables.kinked[p] else -0.25) < bent < 1.0:
+            continue
+        size = _trial_values(x[p], problem.lower[p], problem.upper[p], values)
+        _tangent_curve(tables, problem, x, point, p, values[:size], heights)
+        for i in range(size):
+            below_left = i == 0 or heights[i] < heights[i - 1]
+            below_right = i == size - 1 or heights[i] <= heights[i + 1]
+            elsewhere = abs(values[i] - x[p]) > 1e-3
+            if (
+                below_left
+                and below_right
+                and elsewhere
+                and heights[i] < _MARGIN
+                and found < MAX_WELLS
+            ):
+                wells[found, 0], wells[found, 1], wells[found, 2] = p, values[i], heights[i]
+                found += 1
+    return found
+
+
+@helper
+def _asymmetry(tables: Tables, point: Point, shared: int) -> Floats:
+    """Return the mean of each parameter's curve at +1 and -1, less that at 0, unconstrained."""
+    asymmetry = np.zeros(shared)
+    for s in range(tables.cell_start.size - 1):
+        pull = sample_pull(tables, point, s)
+        for f in range(tables.factor_start[s], tables.factor_start[s + 1]):
+            asymmetry[tables.factor_parameter[f]] += (
+                pull * tables.factor_even[f] / point.factor_value[f]
+            )
+        for h in range(tables.shift_start[s], tables.shift_start[s + 1]):
+            asymmetry[tables.shift_parameter[h]] += shift_pulls(tables, point, s, h)[1]
+    return asymmetry
+
+
+@helper
+def _trial_values(here: float, lower: float, upper: float, values: Floats) -> int:
+    """Write the grid, the present value, its neighbours and its mirror image in rising order."""
+    size = 0
+    for value in (*_GRID, here - _NEARBY, here, here + _NEARBY, -here):
+        if lower <= value <= upper:
+            at = size
+            while at > 0 and values[at - 1] > value:
+                values[at] = values[at - 1]
+                at -= 1
+            values[at] = value
+            size += 1
+    return size
+
+
+@helper
+def _tangent_curve(
+    tables: Tables, problem: Problem, x: Floats, point: Point, p: int, values: Floats, out: Floats
+) -> None:
+    """Write the change of the linearised deviance as one parameter takes each value."""
+    change = np.empty(values.size)
+    for i in range(values.size):
+        offset = values[i] - problem.centres[p]
+        out[i] = tables.constraint_weight[p] * offset * offset - point.constraint_value[p]
+    for s in range(tables.cell_start.size - 1):
+        pull = sample_pull(tables, point, s)
+        change.fill(pull)
+        for h in range(tables.shift_start[s], tables.shift_start[s + 1]):
+            if tables.shift_parameter[h] == p:
+                odd, even = shift_pulls(tables, point, s, h)
+                now = even_part(tables.shift_kind[h], x[p])[0]
+                for i in range(values.size):
+                    there = even_part(tables.shift_kind[h], values[i])[0]
+                    change[i] += odd * (values[i] - x[p]) + even * (there - now)
+        for f in range(tables.factor_start[s], tables.factor_start[s + 1]):
+            if tables.factor_parameter[f] == p:
+                for i in range(values.size):
+                    there = factor(tables.factor_kind[f], tables.factor_table, f, values[i])[0]
+                    change[i] *= there / point.factor_value[f]
+        for i in range(values.size):
+            out[i] += change[i] - pull

@@ -1,0 +1,71 @@
+"""The lowest minimum: descents from a start and from every other well, kept off the wall."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.compiling import inlined, kernel
+from hepstatlim.fit.kernels.deviance import deviance
+from hepstatlim.fit.kernels.minima import MAX_WELLS, find_wells
+from hepstatlim.fit.kernels.newton import newton
+from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
+
+Descent = Callable[[Tables, Problem, Floats, Point, Curvature], float]
+
+_MAX_WALL_MOVES = 25
+_LOWER = 1e-7
+
+
+@inlined
+def search(
+    descend: Descent, tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature
+) -> float:
+    """Move ``x`` to the lowest minimum found, and return its deviance: infinity for none."""
+    best, trial, wells = math.inf, x.copy(), np.empty((MAX_WELLS, 3))
+    multiplier, stiffness = problem.multiplier.copy(), problem.stiffness.copy()
+    untried = 0
+    deviance(tables, problem, x, point)
+    while True:
+        raise_wall(tables, problem, point)
+        value = math.inf
+        for _ in range(_MAX_WALL_MOVES):
+            reached = descend(tables, problem, trial, point, work)
+            if reached == math.inf:
+                break
+            if wall_holds(problem.counts, problem.multiplier, problem.stiffness, point.pull):
+                value = reached
+                break
+        improved = value < best - _LOWER
+        if improved:
+            best = value
+            _copy(trial, x)
+            _copy(problem.multiplier, multiplier)
+            _copy(problem.stiffness, stiffness)
+            untried = find_wells(tables, problem, x, point, work, wells)
+        if untried == 0:
+            break
+        untried -= 1
+        _copy(x, trial)
+        trial[int(wells[untried, 0])] = wells[untried, 1]
+    if not improved:
+        _copy(multiplier, problem.multiplier)
+        _copy(stiffness, problem.stiffness)
+        deviance(tables, problem, x, point)
+    return best
+
+
+@kernel
+def newton_search(
+    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature
+) -> float:
+    """Run `search` with Newton's steps."""
+    return search(newton, tables, problem, x, point, work)
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    # A slice assignment would add seconds to the compilation.
+    for i in range(source.size):
+        target[i] = source[i]

@@ -1,0 +1,117 @@
+"""Cholesky solution of the Newton equations. The local blocks are eliminated bin by bin.
+
+LAPACK's routine would raise where the Hessian is not positive, which in a fit is no exception.
+"""
+
+import math
+
+import numpy as np
+
+from hepstatlim.fit.kernels.arrays import Curvature, Flags, Floats, Indices
+from hepstatlim.fit.kernels.compiling import helper, kernel
+
+_SMALLEST_PIVOT = 1e-14
+_RIDGES = (0.0, 1e-7, 0.05, 0.3, 1.2, 5.0, 30.0, 1e3, 1e5, 1e8, 1e12)
+
+
+@kernel
+def factorise(block_start: Indices, curvature: Curvature, held: Flags) -> float:
+    """Factorise the Hessian of the parameters not held, with the least ridge that is needed.
+
+    Returns the ridge in units of the damping, or infinity if none helps.
+    """
+    for ridge in _RIDGES:
+        if _try_ridge(block_start, curvature, held, ridge):
+            return ridge
+    return math.inf
+
+
+@helper
+def _try_ridge(block_start: Indices, curvature: Curvature, held: Flags, ridge: float) -> bool:
+    hessian, factor, shared = curvature.hessian, curvature.factor, curvature.bending.size
+    for b in range(block_start.size - 1):
+        first, last = np.int64(block_start[b]), np.int64(block_start[b + 1])
+        for i in range(first, last):
+            for j in range(first, i + 1):
+                factor.local[i, j - first] = hessian.local[i, j - first]
+            factor.local[i, i - first] += ridge * curvature.damping[shared + i]
+        if not _cholesky(factor.local, first, last, held, shared):
+            return False
+        for i in range(first, last):
+            inverse = factor.local[i, i - first]
+            for p in range(shared):
+                factor.cross[i, p] = inverse * hessian.cross[i, p]
+            for j in range(first, i):
+                share = inverse * factor.local[i, j - first]
+                for p in range(shared):
+                    factor.cross[i, p] -= share * factor.cross[j, p]
+    eliminated = np.dot(factor.cross.T, factor.cross)
+    for p in range(shared):
+        for q in range(p + 1):
+            factor.shared[p, q] = hessian.shared[p, q] - eliminated[p, q]
+        factor.shared[p, p] += ridge * curvature.damping[p]
+    return _cholesky(factor.shared, np.int64(0), shared, held, np.int64(0))
+
+
+@helper
+def _cholesky(matrix: Floats, first: int, last: int, held: Flags, offset: int) -> bool:
+    """Factorise some rows in place. The diagonal keeps the inverse pivots, 0 where held."""
+    for i in range(first, last):
+        row, size = matrix[i], i - first
+        if held[offset + i]:
+            row.fill(0.0)
+            continue
+        for j in range(size):
+            above = matrix[first + j]
+            total = row[j]
+            for k in range(j):
+                total -= row[k] * above[k]
+            row[j] = total * above[j]
+        pivot = row[size]
+        for k in range(size):
+            pivot -= row[k] * row[k]
+        if not pivot > _SMALLEST_PIVOT * abs(row[size]):
+            return False
+        row[size] = 1.0 / math.sqrt(pivot)
+    return True
+
+
+@kernel
+def solve(block_start: Indices, curvature: Curvature, vector: Floats) -> None:
+    """Multiply a vector in place by the inverse of the factorised Hessian."""
+    factor, shared = curvature.factor, curvature.bending.size
+    local = vector[shared:]
+    for b in range(block_start.size - 1):
+        _forward(factor.local, np.int64(block_start[b]), np.int64(block_start[b + 1]), local)
+    for i in range(local.size):
+        for p in range(shared):
+            vector[p] -= factor.cross[i, p] * local[i]
+    _forward(factor.shared, np.int64(0), shared, vector)
+    _backward(factor.shared, np.int64(0), shared, vector)
+    for i in range(local.size):
+        total = 0.0
+        for p in range(shared):
+            total += factor.cross[i, p] * vector[p]
+        local[i] -= total
+    for b in range(block_start.size - 1):
+        _backward(factor.local, np.int64(block_start[b]), np.int64(block_start[b + 1]), local)
+
+
+@helper
+def _forward(factor: Floats, first: int, last: int, vector: Floats) -> None:
+    part = vector[first:last]
+    for i in range(part.size):
+        row, total = factor[first + i], part[i]
+        for j in range(i):
+            total -= row[j] * part[j]
+        part[i] = total * row[i]
+
+
+@helper
+def _backward(factor: Floats, first: int, last: int, vector: Floats) -> None:
+    part = vector[first:last]
+    for i in range(part.size - 1, -1, -1):
+        row = factor[first + i]
+        solved = part[i] = part[i] * row[i]
+        for j in range(i):
+            part[j] -= row[j] * solved

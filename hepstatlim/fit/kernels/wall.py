@@ -1,0 +1,66 @@
+"""The zero-yield wall: a bin without events may pull its yield down to 0, but no further.
+
+Such a bin's deviance is replaced by its Moreau envelope, which is smooth on both sides of the
+wall. The method of multipliers then moves the envelope until its minimum is the true one
+(Rockafellar, Math. Oper. Res. 1 (1976) 97). Any minimiser can do the inner fits.
+"""
+
+import math
+
+from hepstatlim.fit.kernels.arrays import Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.compiling import helper, kernel
+from hepstatlim.model.densities import poisson_deviance
+
+# Asimov counts below this are too weak a barrier to guide Newton's steps.
+_NEARLY_EMPTY = 1e-3
+_FIRST_STIFFNESS = 300.0
+_SMALLEST_REACH = 1e-3
+_TOLERANCE = 1e-9
+
+
+@helper
+def envelope(
+    count: float, expected: float, multiplier: float, stiffness: float
+) -> tuple[float, float, float]:
+    """Return value, slope and curvature of min over y >= 0 of the deviance at y plus a spring.
+
+    The spring is (2 + multiplier) d + stiffness d^2 / 2, with d = expected - y.
+    """
+    lead = stiffness * expected + multiplier
+    root = math.sqrt(lead * lead + 8.0 * stiffness * count)
+    if lead > 0.0:
+        allowed = (lead + root) / (2.0 * stiffness)
+    else:
+        allowed = 4.0 * count / (root - lead) if count > 0.0 else 0.0
+    value, slope, curvature = poisson_deviance(count, allowed)
+    gap = expected - allowed
+    value += gap * (2.0 + multiplier + 0.5 * stiffness * gap)
+    if allowed > 0.0:
+        return value, slope, stiffness * curvature / (stiffness + curvature)
+    return value, 2.0 + lead, stiffness
+
+
+@kernel
+def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
+    """Give each empty bin a spring that suits the size of its yields."""
+    reach = problem.multiplier  # borrowed, and cleared below
+    reach.fill(0.0)
+    for cell in range(tables.reach.size):
+        reach[tables.cell_bin[cell]] += abs(point.cell_scale[cell]) * tables.reach[cell]
+    for b in range(reach.size):
+        empty = problem.counts[b] < _NEARLY_EMPTY
+        problem.stiffness[b] = empty * _FIRST_STIFFNESS / max(reach[b], _SMALLEST_REACH) ** 2
+    reach.fill(0.0)
+
+
+@kernel
+def wall_holds(counts: Floats, multiplier: Floats, stiffness: Floats, pull: Floats) -> bool:
+    """Return whether every spring is at rest. Shift and stiffen those that are not."""
+    holds = True
+    for b in range(counts.size):
+        change = pull[b] - 2.0 - multiplier[b]
+        if stiffness[b] > 0.0 and change * change > _TOLERANCE * _TOLERANCE**0.5 * stiffness[b]:
+            multiplier[b] += change
+            stiffness[b] *= 4.0
+            holds = False
+    return holds

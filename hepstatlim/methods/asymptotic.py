@@ -1,0 +1,193 @@
+"""One-sided tests with the profile likelihood ratio, in the limit of many events."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from hepstatlim.fit.compiled import BinnedLikelihood
+from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum
+from hepstatlim.fit.profile import Profile, best_fit, rising_root
+from hepstatlim.methods import formulae
+from hepstatlim.methods.calculator import Tails
+from hepstatlim.methods.fitting import bound_warnings, control_fit
+from hepstatlim.methods.reach import largest_strength, strength_for
+from hepstatlim.model.binned import Model
+from hepstatlim.model.errors import FitError
+
+_FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
+
+
+class Asymptotic:
+    """A `Calculator` from the statistic on the data and on an Asimov set."""
+
+    def __init__(self, model: Model, *, prefit: bool, minimizer: str) -> None:
+        self._model, self._prefit, self._minimizer = model, prefit, minimizer
+        self._likelihood: Likelihood = BinnedLikelihood(model, minimizer)
+        self._poi = self._likelihood.pois[0]
+        self._positive = {self._poi: (0.0, math.inf)}
+        self._limits: dict[tuple[float, bool], tuple[float, float]] = {}
+        self.warnings: list[str] = []
+        self.assumptions = {
+            "calculator": "asymptotic",
+            "statistic": "q-tilde",
+            "systematics": "profile",
+            "asimov": "prefit"
+            if prefit or not any(c.observed for c in model.channels)
+            else "postfit",
+        }
+
+    def limit(self, alpha: float, *, ratio: bool) -> float:
+        """Return the observed upper limit."""
+        if (alpha, ratio) not in self._limits:
+            self._limits[alpha, ratio] = self._solve(alpha, ratio)
+        return self._limits[alpha, ratio][0]
+
+    def expected_limits(
+        self, alpha: float, quantiles: Sequence[float], *, ratio: bool
+    ) -> list[float]:
+        """Return quantiles of the limit under background only, each with its own Asimov fit."""
+        limits: list[float] = []
+        per_sigma = strength_for(self._model, 1.0)
+        for quantile in quantiles:
+            target = formulae.expected_separation(quantile, alpha, ratio=ratio)
+            if target <= 0 or per_sigma == math.inf:
+                limits.append(0.0 if target <= 0 else math.inf)
+                continue
+
+            def shortfall(mu: float, target: float = target) -> tuple[float, float]:
+                q, slope = self._q_asimov(mu)
+                return math.sqrt(q) - target, slope / (2 * math.sqrt(q) + 1e-300)
+
+            limits.append(self._root(shortfall, per_sigma * target, 1e-4)[0])
+            per_sigma = limits[-1] / target
+        return limits
+
+    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's derivatives, by the implicit function theorem."""
+        self.limit(alpha, ratio=ratio)
+        mu = self._limits[alpha, ratio][1]
+        _, in_mu, in_q, in_q_asimov = self._exclusion(mu, alpha, ratio)
+        likelihood, sign = self._likelihood, math.copysign(1.0, mu - self._best.x[self._poi])
+        slopes = sign * in_q * likelihood.input_slopes(self._observed.at(mu), self._best)
+        source = None if self._prefit else self._observed.at(0.0)
+        asimov = self._asimov
+        slopes += in_q_asimov * likelihood.asimov_slopes(asimov.at(mu), asimov.at(0.0), source)
+        return dict(zip(likelihood.input_names, (-slopes / in_mu).tolist(), strict=True))
+
+    def expectations(self) -> dict[str, float]:
+        """Return each measurement's expectation at the best fit."""
+        return dict(zip(self._likelihood.input_names, self._best.expected.tolist(), strict=False))
+
+    def tails(self, mu: float) -> Tails:
+        """Return the observed tail probabilities."""
+        self._check_reach(mu)
+        self._settle(mu)
+        return Tails(*formulae.log_tails(max(self._q(mu)[0], 0.0), self._q_asimov(mu)[0]))
+
+    def expected_cls(self, mu: float, quantiles: Sequence[float]) -> list[float]:
+        """Return quantiles of CLs under background only."""
+        self._check_reach(mu)
+        return [formulae.expected_cls(quantile, self._q_asimov(mu)[0]) for quantile in quantiles]
+
+    def significance(self) -> float:
+        """Return the square root of q0."""
+        self._settle(0.0)
+        return self._z(self._observed.at(0.0), self._best)
+
+    def expected_significance(self) -> float:
+        """Return the square root of q0 on the Asimov set for a signal strength of 1."""
+        x = self._generating_point(1.0)
+        profile = Profile(self._likelihood, self._likelihood.asimov(x), self._poi, x)
+        return self._z(profile.at(0.0), profile.at(1.0))
+
+    def _z(self, null: Minimum, best: Minimum) -> float:
+        bins = len(self._model.bin_names)
+        if ((null.expected[:bins] == 0) & (null.data[:bins] > 0)).any():
+            return math.inf  # events where the background alone can give none
+        return math.sqrt(max(null.deviance - best.deviance, 0.0)) if best.x[self._poi] > 0 else 0.0
+
+    def _solve(self, alpha: float, ratio: bool) -> tuple[float, float]:
+        target = max(formulae.expected_separation(0.5, alpha, ratio=ratio), 0.5)
+        guess = self._best.x[self._poi] + strength_for(self._model, target)
+        for _ in range(5):
+            root, guess = self._root(lambda mu: self._exclusion(mu, alpha, ratio)[:2], guess, 1e-5)
+            if root in (0.0, math.inf) or self._settle(guess):
+                return root, guess
+        raise FitError("The likelihood has too many minima for a stable limit.")
+
+    def _root(
+        self, function: Callable[[float], tuple[float, float]], guess: float, tolerance: float
+    ) -> tuple[float, float]:
+        largest, refusal = largest_strength(self._model)
+        ceiling = _FARTHEST * max(strength_for(self._model, 2.0), 1e-3 * guess)
+        root, last = rising_root(function, guess, min(largest, ceiling), tolerance)
+        if root == math.inf and refusal and largest < ceiling:
+            raise refusal
+        return float(root), float(last)
+
+    def _check_reach(self, mu: float) -> None:
+        largest, refusal = largest_strength(self._model)
+        if refusal and mu > largest:
+            raise refusal
+
+    def _settle(self, mu: float) -> bool:
+        """Have MIGRAD confirm the fits that a result at mu rests on. False if one had to move."""
+        best, steady = self._best, self._observed.confirm(mu)
+        held = self._observed.at(mu)
+        if held.deviance < best.deviance - 1e-6:
+            self._best = best_fit(self._likelihood, self._observed.data, [held.x], self._positive)
+            steady = False
+        for fit in (self._best, held, self._observed.at(0.0)):
+            found = bound_warnings(self._likelihood, fit)
+            self.warnings += [warning for warning in found if warning not in self.warnings]
+        return steady
+
+    def _exclusion(self, mu: float, alpha: float, ratio: bool) -> tuple[float, float, float, float]:
+        """Return `formulae.exclusion` and its slopes in mu, in q and in q_asimov."""
+        (q, q_slope), (q_asimov, asimov_slope) = self._q(mu), self._q_asimov(mu)
+
+        def moved(in_q: float, in_asimov: float) -> float:
+            return formulae.exclusion(q + in_q, q_asimov + in_asimov, alpha, ratio=ratio)
+
+        step, asimov_step = 1e-5 * abs(q) + 1e-14, 1e-5 * q_asimov + 1e-14
+        in_q = (moved(step, 0) - moved(-step, 0)) / (2 * step)
+        in_asimov = (moved(0, asimov_step) - moved(0, -asimov_step)) / (2 * asimov_step)
+        return moved(0, 0), in_q * q_slope + in_asimov * asimov_slope, in_q, in_asimov
+
+    def _q(self, mu: float) -> tuple[float, float]:
+        """Return q-tilde and its slope, both with their sign turned below the best fit."""
+        fit, sign = self._observed.at(mu), math.copysign(1.0, mu - self._best.x[self._poi])
+        return sign * max(fit.deviance - self._best.deviance, 0.0), sign * fit.gradient[self._poi]
+
+    def _q_asimov(self, mu: float) -> tuple[float, float]:
+        null, fit = self._asimov.at(0.0), self._asimov.at(mu)
+        return max(fit.deviance - null.deviance, 0.0), fit.gradient[self._poi]
+
+    @cached_property
+    def _observed(self) -> Profile:
+        likelihood = self._likelihood
+        profile = Profile(likelihood, likelihood.observed, self._poi, likelihood.starts(None))
+        profile.at(0.0)
+        return profile
+
+    @cached_property
+    def _best(self) -> Minimum:
+        data = self._observed.data
+        starts = [self._likelihood.starts(data), self._observed.at(0.0).x]
+        return best_fit(self._likelihood, data, starts, self._positive)
+
+    @cached_property
+    def _asimov(self) -> Profile:
+        x = self._generating_point(0.0)
+        return Profile(self._likelihood, self._likelihood.asimov(x), self._poi, x)
+
+    def _generating_point(self, mu: float) -> Floats:
+        """Return the parameters of the Asimov set for a signal strength."""
+        if not (self._prefit or self._model.blind):
+            return self._observed.at(mu).x
+        x = self._likelihood.starts(None)
+        if not self._prefit:
+            fitted = control_fit(self._model, self._minimizer)
+            x[:] = [fitted.get(p.name, p.nominal) for p in self._likelihood.parameters]
+        x[self._poi] = mu
+        return x

@@ -1,0 +1,103 @@
+"""Exact tests of a single count, averaged over its uncertainties.
+
+The average is that of Cousins and Highland, NIM A320 (1992) 331, integrated numerically.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from hepstatlim.methods.calculator import Tails
+from hepstatlim.methods.poisson import Floats, log_at_least, log_at_most
+from hepstatlim.methods.priors import Bin
+from hepstatlim.methods.quadrature import Grid
+from hepstatlim.methods.reach import strength_for
+from hepstatlim.methods.summed import Summed, log_level
+from hepstatlim.model.binned import COUNTS, Model
+from hepstatlim.model.differences import difference
+
+_STEP = 1e-4  # in standard deviations
+
+
+class Averaged:
+    """One bin's yields over the priors. The grid improves as integrands need, unless it is given."""
+
+    def __init__(self, counted: Bin, typical_mu: float, grid: Grid | None) -> None:
+        self._bin, self._adapts = counted, grid is None
+        self._use(grid or Grid.for_spreads(counted.spreads(typical_mu)))
+
+    def log_mean(self, log_probability: Callable[[Floats], Floats], mu: float = 0.0) -> float:
+        """Return the logarithm of the average of a function of the expected count."""
+        while True:
+            terms = self._log_weights + log_probability(mu * self._signal + self._background)
+            if (largest := float(terms.max())) == -math.inf:
+                return largest
+            shares = np.exp(terms - largest)
+            total = float(shares.sum())
+            better = self.grid.refined(shares / total) if self._adapts else self.grid
+            if better is self.grid:
+                return largest + math.log(total)
+            self._use(better)
+
+    def quantile(self, level: float, mu: float = 0.0) -> int:
+        """Return the smallest count whose cumulative probability reaches a level."""
+        low, high = -1, 0
+        while self.log_mean(partial(log_at_most, high), mu) < math.log(level):
+            low, high = high, 2 * high + 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            reached = self.log_mean(partial(log_at_most, middle), mu) >= math.log(level)
+            low, high = (low, middle) if reached else (middle, high)
+        return high
+
+    def _use(self, grid: Grid) -> None:
+        self.grid = grid
+        values, self._log_weights = grid.nodes(self._bin.nuisances)
+        self._signal, self._background = self._bin.yields(values)
+
+
+class OneCount(Summed):
+    """A `Calculator` for a model with one bin. Fewer events are more background-like."""
+
+    def __init__(self, model: Model, like: "OneCount | None" = None) -> None:
+        super().__init__(model, "count")
+        (counted,), mu = Bin.all_of(model), strength_for(model, 2.5)
+        grids = (like._both.grid, like._null.grid) if like else (None, None)
+        self._both: Averaged = Averaged(counted, mu, grids[0])
+        self._null: Averaged = Averaged(counted, 0.0, grids[1])
+        self._null_quantile = cache(self._null.quantile)
+        self._null_tail = cache(lambda count: self._null.log_mean(partial(log_at_most, count)))
+
+    def tails(self, mu: float) -> Tails:
+        """Return ln P(N <= n) with and without the signal."""
+        return self._tails(mu, float(self._model.counts[0]))
+
+    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's derivatives, by the implicit function theorem on a fixed grid."""
+        mu = self.limit(alpha, ratio=ratio)
+
+        def moved(name: str, value: float) -> float:
+            other = OneCount(self._model.with_inputs({name: value}), like=self)
+            return log_level(other.tails(mu), ratio=ratio)
+
+        frozen = OneCount(self._model, like=self)
+        in_mu = difference(lambda at: log_level(frozen.tails(at), ratio=ratio), mu, 1e-6 * mu)
+        slopes = {}
+        for name, (value, variance, component, *support) in self._model.inputs().items():
+            if step := _STEP * math.sqrt(variance + (component == COUNTS)):
+                slope = difference(partial(moved, name), value, step, (support[0], support[1]))
+                slopes[name] = -slope / in_mu
+        return slopes
+
+    def _tails(self, mu: float, count: float) -> Tails:
+        null = self._null_tail(count)
+        return Tails(self._both.log_mean(partial(log_at_most, count), mu) if mu else null, null)
+
+    def _quantile_tails(self, mu: float, quantile: float) -> Tails:
+        return self._tails(mu, self._null_quantile(quantile))
+
+    def _log_p_value(self, *, expected: bool) -> float:
+        count = self._both.quantile(0.5, mu=1.0) if expected else float(self._model.counts[0])
+        return self._null.log_mean(partial(log_at_least, count)) if count else 0.0

@@ -1,0 +1,75 @@
+"""The choice of calculator. It rests on expected yields and the level, never on the data."""
+
+import math
+from collections.abc import Iterable
+
+from scipy.special import ndtri
+
+from hepstatlim.methods.reach import effective_count
+from hepstatlim.methods.several_counts import SeveralCounts
+from hepstatlim.model.binned import Model
+from hepstatlim.model.counting import Counting
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.options import Options
+
+# Terms in one sum over several bins: `auto` takes a second or so, `exact` up to a minute.
+_MOST_WORK = {"auto": 2e5, "exact": 4e6}
+
+
+def choose_calculator(models: Iterable[Model], options: Options, *, discovery: bool = False) -> str:
+    """Return the one calculator that serves all the models, or refuse with the reason."""
+    models = list(models)
+    obstacle = None
+    if options.calculator != "asymptotic":
+        obstacle = next(filter(None, (_obstacle_to_sum(model, options) for model in models)), None)
+        if obstacle is None:
+            return "exact"
+    if options.calculator == "exact":
+        raise InputError(
+            f'There is no exact sum for this model: {obstacle}. Use calculator="asymptotic".'
+        )
+    if options.systematics == "hybrid" and any(model.nuisances for model in models):
+        reason = f"needs an exact sum, but {obstacle}" if obstacle else "has no asymptotic form"
+        raise InputError(f'systematics="hybrid" {reason}. Use systematics="profile".')
+    if options.calculator == "auto":
+        for model in models:
+            if doubt := too_few_events(model, options, discovery=discovery):
+                raise InputError(
+                    f"{doubt}, and there is no exact sum: {obstacle}. To use the formulae anyway, "
+                    'give --calculator asymptotic (in Python, calculator="asymptotic").'
+                )
+    return "asymptotic"
+
+
+def too_few_events(model: Model, options: Options, *, discovery: bool = False) -> str | None:
+    """Say so if the asymptotic formulae may miss the median limit by 5%, or Z by 0.1."""
+    alpha = 1 - options.cl
+    separation = max(-float(ndtri(alpha if options.method == "classical" else alpha / 2)), 0.3)
+    if discovery:
+        count, needed = effective_count(model, 1e-3), 12.0
+    else:
+        # The exact median limit of one count lies up to an event above the formula's.
+        count, needed = effective_count(model, separation), 30
+    if count >= needed:
+        return None
+    return (
+        f"Too few events for the asymptotic formulae (in effect {count:.3g} are expected where the "
+        f"signal is, and {math.ceil(needed)} are needed)"
+    )
+
+
+def _obstacle_to_sum(model: Model, options: Options) -> str | None:
+    if model.nuisances:
+        default = "hybrid" if isinstance(model, Counting) else "profile"
+        if free := [p.name for p in model.nuisances if p.constraint is None]:
+            return f"{free[0]!r} is a free parameter"
+        if (options.systematics or default) == "profile":
+            return 'its uncertainties are profiled, and only systematics="hybrid" sums over them'
+    if (model.signal_yields < 0).any():
+        return "its signal is negative in some bin"
+    if len(model.bin_names) > 1:
+        if SeveralCounts.work(model) > _MOST_WORK[options.calculator]:
+            return "its bins have too many outcomes"
+        if any(count % 1 for channel in model.channels for count in channel.observed or ()):
+            return "its counts are not whole numbers"
+    return None

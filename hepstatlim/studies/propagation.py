@@ -1,0 +1,135 @@
+"""Linear propagation of errors through any function (Raja, eq. 10)."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hepstatlim.model.differences import difference
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.results import Propagated
+
+Floats = NDArray[np.float64]
+
+_SMALL_STEP = 0.02  # in standard deviations
+_SMOOTH = 0.02
+
+
+def propagate(
+    function: Callable[[Floats], ArrayLike],
+    inputs: ArrayLike | Mapping[str, float],
+    covariance: ArrayLike,
+) -> Propagated:
+    """Return a function's value and its covariance, E = T' V T, with T found numerically.
+
+    Parameters
+    ----------
+    function
+        Maps the vector of inputs to a number or a vector.
+    inputs
+        The vector, or a mapping whose keys then name the components.
+    covariance
+        The matrix V of the inputs, or a vector of their variances.
+
+    Examples
+    --------
+    >>> propagate(lambda x: x[0] * x[1], [2.0, 3.0], [0.1**2, 0.2**2])
+    6.00 ± 0.50
+    """
+    names = list(inputs) if isinstance(inputs, Mapping) else None
+    x = _numbers(list(inputs.values()) if isinstance(inputs, Mapping) else inputs, "inputs").ravel()
+    matrix = _covariance_matrix(covariance, x.size)
+    value = _numbers(function(x.copy()), "The function's value")
+    sigmas = np.sqrt(np.diag(matrix))
+    transfer = np.zeros((x.size, value.size))
+    for i in np.flatnonzero(sigmas):
+
+        def along(moved: float, i: int = i) -> Floats:
+            point = x.copy()
+            point[i] = moved
+            return np.array(function(point), dtype=float).ravel()
+
+        transfer[i] = slope(along, x[i], value.ravel(), sigmas[i], str(names[i] if names else i))
+    outputs = transfer.T @ matrix @ transfer
+
+    def shaped(vector: Floats) -> Any:
+        return vector.reshape(value.shape) if value.ndim else float(vector[0])
+
+    parts = [shaped(row) for row in abs(transfer) * sigmas[:, None]]
+    return Propagated(
+        value=shaped(value.ravel()),
+        error=shaped(np.sqrt(np.maximum(np.diag(outputs), 0.0))),
+        covariance=outputs,
+        components=dict(zip(names, parts, strict=True)) if names else np.array(parts),
+        transfer=transfer,
+    )
+
+
+def slope(
+    function: Callable[[float], Floats], at: float, value: Floats, sigma: float, name: str
+) -> Floats:
+    """Return the derivative of a black box, or for one that steps its slope over ±1 sigma.
+
+    A function counts as smooth if it moves and two small steps agree. Where it fails on one side,
+    as below a count of 0, the other side is used.
+    """
+
+    def over(step: float) -> Floats | None:
+        known = {at: value} | {end: _attempt(function, end) for end in (at - step, at + step)}
+        usable = [end for end, found in known.items() if np.isfinite(found).all()]
+        if len(usable) == 1:
+            return None
+        return difference(known.__getitem__, at, step, (min(usable), max(usable)))
+
+    step = _SMALL_STEP * (min(sigma, abs(at)) if abs(at) > 1e-3 * sigma else sigma)
+    near, nearer = over(step), over(step / 2)
+    smooth = np.zeros(value.size, bool)
+    if near is not None and nearer is not None:
+        smooth = (abs(near - nearer) <= _SMOOTH * abs(nearer)) & (nearer != 0)
+        nearer = (4 * nearer - near) / 3  # Richardson's extrapolation
+        if smooth.all():
+            return nearer
+    wide = over(sigma)
+    if wide is None and nearer is None:
+        raise InputError(f"The function has no finite value on either side of input {name}.")
+    if wide is None or nearer is None:
+        return wide if nearer is None else nearer  # type: ignore[return-value]
+    return np.where(smooth, nearer, wide)
+
+
+def _attempt(function: Callable[[float], Floats], at: float) -> Floats:
+    try:
+        with np.errstate(all="ignore"):
+            return function(at)
+    except (ValueError, ArithmeticError):
+        return np.array([np.nan])
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{what} must be a number or an array of numbers, not {values!r:.60}."
+        ) from None
+    if not array.size or not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite, not {values!r:.60}.")
+    return array
+
+
+def _covariance_matrix(covariance: ArrayLike, size: int) -> Floats:
+    matrix = _numbers(covariance, "covariance")
+    matrix = np.diag(matrix.ravel()) if matrix.ndim < 2 else matrix
+    if matrix.shape != (size, size):
+        raise InputError(f"covariance must be {size} variances or a {size} x {size} matrix.")
+    sigmas = np.sqrt(abs(np.diag(matrix)))
+    correlation = matrix / np.maximum(np.outer(sigmas, sigmas), 1e-300)
+    if (
+        not np.allclose(correlation, correlation.T, atol=1e-6)
+        or np.linalg.eigvalsh(correlation)[0] < -1e-6
+    ):
+        raise InputError(
+            "covariance must be symmetric, with no negative variance in any direction."
+        )
+    return matrix
