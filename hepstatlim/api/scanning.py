@@ -80,7 +80,7 @@ def scan(
         models, checksums = _models(source, masses)
         unit = unit or next(iter(models.values())).unit
         own_theory = None if unit else _unit_strength(models)
-    elif isinstance(source, str | PathLike):
+    elif _is_analysis_file(source):
         from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
 
         analysis = read_analysis(source, masses)
@@ -91,8 +91,8 @@ def scan(
         labels = {**analysis.labels, **labels}
     else:
         raise InputError(
-            "scan takes an analysis file or a mapping from mass to model, "
-            f"not a {type(source).__name__}. For one model, use upper_limit."
+            f"Cannot scan {source!s:.200}. Give an analysis file (.toml), or in Python a mapping "
+            "from mass to model. For one model, use upper_limit or `hepstatlim limit`."
         )
     prediction = own_theory if theory is None else as_theory(theory, list(models))
     models = dict(sorted(models.items()))
@@ -137,7 +137,7 @@ def _models(
         elif isinstance(given, str | PathLike):
             path = Path(given)
             # Only an analysis file holds several masses to choose from.
-            models[mass] = load(path, mass=mass if path.suffix.lower() == ".toml" else None)
+            models[mass] = load(path, mass=mass if _is_analysis_file(path) else None)
             checksums[str(path)] = sha256(path.read_bytes()).hexdigest()
         else:
             raise InputError(f"At mass {mass:g}, give a model or its file, not {given!r}.")
@@ -149,6 +149,10 @@ def _models(
             "one curve. Scan each kind on its own."
         )
     return models, checksums
+
+
+def _is_analysis_file(source: object) -> bool:
+    return isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".toml"
 
 
 def _conversion(unit: str | None, wanted: str | None) -> float:

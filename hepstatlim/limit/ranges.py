@@ -42,7 +42,7 @@ class MassLimit:
         moves = (self.expected_down and -self.expected_down, self.expected_up)
         places = self._places(*moves)
         low, high = (_fixed(None if x is None else self.value + x, places) for x in moves)
-        return f"{_fixed(self.value, places)} ({low} to {high})"
+        return _fixed(self.value, places) + ("" if moves == (0, 0) else f" ({low} to {high})")
 
     def _places(self, *moves: float | None) -> int:
         """Return the decimals for three digits of the mass and two of each move."""

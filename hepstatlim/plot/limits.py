@@ -80,6 +80,7 @@ def error_components(scan: Scan, *, ax: Axes | None = None) -> Axes:
             (line,) = axes.plot(grid, curve, dashes, color=colour, marker=marker, markevery=points)
             entries.append((line, label))
         axes.set_ylabel(with_unit("Error of the limit", scan.unit))
+        axes.yaxis.set_major_formatter("{x:g}")  # a common factor would cover the experiment
         axes.set_ylim(0, 1.08 * np.nanmax(errors) or 1)
         legend_above(axes, legend_title(scan), entries, grid, np.fmax.reduce(curves))
     return axes

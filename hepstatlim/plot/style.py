@@ -22,13 +22,15 @@ STYLE: dict[Any, Any] = {
     "mathtext.default": "normal",
     "pdf.fonttype": 42,
     "figure.figsize": (10, 8),
-    "figure.subplot.left": 0.13,
+    "figure.subplot.left": 0.15,
     "figure.subplot.right": 0.96,
     "figure.subplot.bottom": 0.12,
     "figure.subplot.top": 0.92,
     "font.size": 25,
     "legend.fontsize": 21,
     "legend.title_fontsize": 21,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.6,
     "legend.labelspacing": 0.35,
     "axes.linewidth": 1.5,
     "axes.unicode_minus": True,
@@ -40,6 +42,7 @@ STYLE: dict[Any, Any] = {
 Entry = tuple[Any, str]
 """A legend's handle with its label."""
 
+_LAYOUTS = (("upper right", 1), ("upper left", 1), ("upper left", 2))  # corner and columns
 _CLEARANCE = 0.03  # between the curves and the legend, as a fraction of the axes' height
 _LEAST_ROOM = 0.25  # the fraction left to the curves, however tall the legend is
 
@@ -68,26 +71,28 @@ def framed(scan: Scan, ax: Axes | None) -> Iterator[Axes]:
 def legend_above(
     ax: Axes, title: str, entries: Sequence[Entry], masses: Array, highest: Array
 ) -> None:
-    """Put the legend in an upper corner, and raise the axis until it clears the highest curve."""
+    """Put the legend at the top, where the axis must rise least for it to clear the curves."""
     handles, labels = zip(*entries, strict=True)
-    legend = ax.legend(
-        handles, labels, title=title, alignment="left", loc="upper right", frameon=False
-    )
-    box = legend.get_window_extent().transformed(ax.transAxes.inverted())
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(ax.get_ylim())
     heights = scale.transform(np.fmax(highest, ax.get_ylim()[0]))
     across = np.interp(masses, ax.get_xlim(), (0, 1))
 
-    def top_needed(covered: Any) -> float:
+    def place(layout: tuple[Any, int]) -> float:
+        """Draw the legend, and return the top of the axis that it needs."""
+        corner, columns = layout
+        legend = ax.legend(
+            handles, labels, title=title, alignment="left", loc=corner, ncols=columns, frameon=False
+        )
+        box = legend.get_window_extent().transformed(ax.transAxes.inverted())
+        if columns > 1 and box.x1 > 1 - _CLEARANCE:
+            return np.inf
+        covered = (box.x0 - _CLEARANCE < across) & (across < box.x1 + _CLEARANCE)
         reach = heights[covered].max(initial=bottom) - bottom
         return float(max(top, bottom + reach / max(box.y0 - _CLEARANCE, _LEAST_ROOM)))
 
-    right = top_needed(across > box.x0 - _CLEARANCE)
-    left = top_needed(across < 1 - box.x0 + _CLEARANCE)
-    if left < right:
-        legend.set_loc("upper left")
-    ax.set_ylim(top=scale.inverted().transform([min(left, right)])[0])
+    needed = place(min(_LAYOUTS, key=place))
+    ax.set_ylim(top=scale.inverted().transform([needed])[0])
 
 
 def label_log_axis(ax: Axes) -> None:
@@ -95,7 +100,7 @@ def label_log_axis(ax: Axes) -> None:
     bottom, top = ax.get_ylim()
     decades = np.log10(top / bottom)
     plain = decades < 4 and bottom > 1e-4 and top < 1e5
-    steps = (1, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2 else (1,)
+    steps = (1, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2.5 else (1,)
     ax.yaxis.set_major_locator(LogLocator(subs=steps))
     scientific = LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}") if plain else scientific)

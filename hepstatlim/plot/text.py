@@ -9,6 +9,7 @@ from hepstatlim.limit.theory import Theory
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 
+_RANGES_QUOTED = 3
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
 
@@ -80,6 +81,8 @@ def mass_limit_label(scan: Scan, ranges: tuple[ExcludedRange, ...], *, errors: b
         value, up, down = limit.quoted()
         return f"${value}^{{\\,{up}}}_{{\\,{down}}}$" if errors else value
 
+    if len(ranges) > _RANGES_QUOTED:
+        return f"{len(ranges)} excluded ranges"
     name = scan.labels.get("mass_label", "")
     symbol = name if re.fullmatch(r"\$[^$]+\$", name) else "$m$"
     return "\n".join(conclusion(ranges, end, symbol, user_label(scan.mass_unit)))

@@ -43,6 +43,17 @@ def test_d0_limits_move_together(d0_file):
     np.testing.assert_allclose(scan.covariance, np.outer(errors, errors), rtol=1e-4)
 
 
+def test_l3_counts_and_limits_match_cabinetry_and_pyhf(shared):
+    with pytest.warns(hsl.StatisticsWarning, match="few events") as warned:
+        scan = hsl.scan(shared / "data/ntuples/l3.toml", calculator="asymptotic")
+    assert len(warned) == 1
+    assert scan.yields[0]["SR"].observed == (1, 3, 1, 0, 1, 2, 0)
+    assert scan.columns()["background"] == ["12.206"] * 3
+    strengths = [x.value / theory for x, theory in zip(scan.limits, scan.predictions, strict=True)]
+    assert strengths == pytest.approx([0.64638, 0.93936, 2.25749], rel=5e-3)
+    assert np.diag(scan.covariance) == pytest.approx([x.error**2 for x in scan.limits])
+
+
 def test_another_unit_converts_limits_and_theory_alike(d0_file):
     pb, fb = hsl.scan(d0_file), hsl.scan(d0_file, unit="fb")
     assert (pb.unit, fb.unit) == ("pb", "fb")
@@ -96,6 +107,7 @@ def test_a_bad_label_is_refused_before_any_limit():
     [
         ({}, {}, "nothing to scan"),
         ({"heavy": hsl.Counting(1)}, {}, "Each mass"),
+        ("workspace.json", {}, "Give an analysis file"),
         ({1: 3}, {}, "give a model"),
         (hsl.Counting(1), {}, "use upper_limit"),
         ({1: hsl.Counting(1)}, {"unit": "GeV"}, "Unknown unit"),

@@ -12,6 +12,7 @@ SHAPES = {
     "rising": {1: 0.5, 2: 0.8, 3: 1.5, 4: 3.0},
     "falling": {1: 3.0, 2: 1.5, 3: 0.8, 4: 0.5},
     "several crossings": {1: 0.5, 2: 2.0, 3: 0.5, 4: 2.0},
+    "many crossings": {mass: 2.0 ** (-1) ** mass for mass in range(30)},
     "gap": {1: 0.5, 2: "unbounded", 3: 0.5, 4: 2.0},
     "one point": {1: 0.5},
 }
