@@ -15,6 +15,8 @@ from hepstatlim.model.errors import InputError
 MAX_BYTES = 10_000_000
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eEdD][+-]?\d+)? ?%?")
+# A spreadsheet's failed cell, such as #N/A or #DIV/0!, must not hide its row as a comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -57,7 +59,7 @@ class Table(NamedTuple):
 def read_table(path: Path) -> Table:
     """Read the rows from the first line of numbers on. A # starts a comment."""
     lines = read_text(path, MAX_BYTES).replace("\N{MINUS SIGN}", "-").splitlines()
-    bodies = [line.partition("#")[0] for line in lines]
+    bodies = [_COMMENT.split(line, maxsplit=1)[0] for line in lines]
     separator = _separator(bodies)
     rows = {n: row for n, body in enumerate(bodies, 1) if any(row := _cells(body, separator))}
     numeric = [line for line, row in rows.items() if _holds_numbers(row)]
@@ -66,12 +68,7 @@ def read_table(path: Path) -> Table:
             f"{path} has no line of numbers. Write one line per mass, as in: 120, 33.7"
         )
     width = max(_filled_width(rows[line]) for line in numeric)
-    # A damaged first row must be refused like any other, not passed over as a title.
-    first = next(
-        line
-        for line, row in rows.items()
-        if line == numeric[0] or (_NUMBER.fullmatch(row[0]) and len(row) >= width)
-    )
+    first = next(n for n, row in rows.items() if n == numeric[0] or _is_damaged(row, width))
     above = [rows.get(n) or _cells(lines[n - 1].strip("# "), separator) for n in range(1, first)]
     headings = next((row for row in reversed(above) if _filled_width(row) == width), [])
     data = {
@@ -108,6 +105,12 @@ def _cells(line: str, separator: str) -> list[str]:
 def _holds_numbers(row: list[str]) -> bool:
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
     return numbers >= max(2, sum(map(bool, row)) / 2)
+
+
+def _is_damaged(row: list[str], width: int) -> bool:
+    """Tell a faulty first row, which must be refused like any other, from a title."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row if cell]
+    return all(numbers) or (any(numbers) and _filled_width(row) == width)
 
 
 def _filled_width(row: list[str]) -> int:

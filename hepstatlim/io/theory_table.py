@@ -17,6 +17,7 @@ _VALUE = re.compile(r"sigma|xs|cross|(?<![a-z])[npfa]b(?![a-z])", re.IGNORECASE)
 _DOWN = re.compile(r"down|low|min|(?<![a-z])(lo|dn)$|^-|-$", re.IGNORECASE)
 _UP = re.compile(r"up|high|max|plus|(?<![a-z])hi$|^\+|\+$", re.IGNORECASE)
 _ERROR = re.compile(r"err|unc|delta|rel|%", re.IGNORECASE)
+_NUMBER_OR_UNIT = re.compile(r"[+-]?[.,]?\d|([npfa]b|[gtm]ev|%)$", re.IGNORECASE)
 _UNIT = re.compile(r"(?<![a-z])[npfa]b(?![a-z])", re.IGNORECASE)
 
 
@@ -77,12 +78,18 @@ def _column(table: Table, column: str | int) -> int:
     return table.headings.index(column)
 
 
+def _holds_remarks(table: Table, column: int) -> bool:
+    """Whether a column is all words. One of units is not, since ignoring it could misread."""
+    return not any(_NUMBER_OR_UNIT.match(row[column]) for row in table.rows.values())
+
+
 def _by_heading(table: Table) -> list[int]:
     """Order the columns as mass, value, down, up: by heading where that tells, else as they are."""
-    left = list(range(table.width))
-    if not 2 <= table.width <= 4:
+    left = [index for index in range(table.width) if not _holds_remarks(table, index)]
+    width = len(left)
+    if not 2 <= width <= 4:
         raise InputError(
-            f"{table.path} has {table.width} columns. Pick mass, value and optionally down and up "
+            f"{table.path} has {width} columns. Pick mass, value and optionally down and up "
             "by heading or number, as in columns = [1, 2]."
         )
 
@@ -93,9 +100,9 @@ def _by_heading(table: Table) -> list[int]:
         return left.pop(left.index(found[0]) if len(found) == 1 else default)
 
     mass = take(_MASS, 0, unless=_VALUE)
-    if table.width == 4:
+    if width == 4:
         up = take(_UP, -1, unless=_DOWN)
         down = take(_DOWN, -1, unless=_UP)
         return [mass, *left, down, up]
-    error = [take(_ERROR, -1, unless=_UNIT)] if table.width == 3 else []
+    error = [take(_ERROR, -1, unless=_UNIT)] if width == 3 else []
     return [mass, *left, *error]

@@ -25,6 +25,7 @@ def read(tmp_path):
         "Title;\nMass;Cross section\n100;12,5\n;\n200;0,25",
         '"m","xs",\n"100","12,5",\n"200","0,25",',
         "sigma (pb)\tmass (GeV)\n12.5\t100\n0.25\t200",
+        "order,m,xs\nNLO,100,12.5\nN3LO,200,0.25",
         ",m,xs\n,100,12.5\n,m,xs\n,200,0.25",
     ],
 )
@@ -55,6 +56,10 @@ def test_ways_of_giving_a_band(read, text, keys):
     [
         ("mass,xsec\n", {}, "no line of numbers"),
         ("100,n/a\n200,1\n300,2", {}, "line 1: 'n/a' is not a number"),
+        ("m,xs\n100,#DIV/0!\n200,1", {}, "line 2: '#DIV/0!' is not a number"),
+        ("#N/A,3\n200,1", {}, "line 1: '#N/A' is not a number"),
+        ("100\n200 1", {}, "line 1: '' is not a number"),
+        ("100 3 fb\n200 1 fb", {}, "'fb' is not a number"),
         ("100,1\n200,\n300,2", {}, "line 2: '' is not a number"),
         ("100;1,234\n200;5", {}, "line 1: '1,234' could have a decimal mark or a thousands"),
         ("1.000;1,5\n2.000;0,5", {}, "'1.000' could have"),
