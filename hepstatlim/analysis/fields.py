@@ -11,6 +11,7 @@ from hepstatlim.model.checks import choice, finite, non_negative
 from hepstatlim.model.errors import InputError, nearest
 
 MAX_BINS = 100_000
+MAX_NUMBER = 1e100  # so that its square is finite
 
 
 class Table(BaseModel):
@@ -43,8 +44,8 @@ def number(value: Any) -> float:
     """Return a finite number, which may stand in quotes."""
     if isinstance(value, str) and re.fullmatch(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", value.strip()):
         value = float(value)
-    if isinstance(value, int) and abs(value) >= 2**63:
-        raise InputError("The integer is too long for TOML. Write it as in 1e20.")
+    if isinstance(value, int | float) and abs(value) > MAX_NUMBER:
+        raise InputError(f"The value is over {MAX_NUMBER:g}. Give a finite number of real size.")
     return finite(value, "The value")
 
 

@@ -2,6 +2,7 @@ import awkward as ak
 import numpy as np
 import pytest
 
+import hepstatlim as hsl
 from hepstatlim.io import ntuples
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Linear, Norm
@@ -86,6 +87,18 @@ def test_parts_inherit_and_add_up(read):
     model = read(FILE.replace('files = "top.root"', parts)).models[200]
     assert model.background_yields == pytest.approx([3 + 0.1, 0.95, 20])
     assert all(Linear("top normalisation") in c.samples[1].modifiers for c in model.channels)
+
+
+@pytest.mark.filterwarnings("ignore:Too few events")  # judged before the fit scales them up
+def test_control_region_fixes_a_free_background_while_blind(read, ntuple):
+    ntuple("data_c.root", n=np.full(798, 2), x=np.zeros(798))  # 800 in all, where 8 are simulated
+    text = FILE.replace("blind = false", "mc_statistics = false")
+    text += '[limit]\ncalculator = "asymptotic"'
+    free, scaled = (
+        hsl.upper_limit(read(text.replace("generated = 50", keys)).models[87.5]).expected
+        for keys in ("generated = 50\nfree = true", "generated = 50\nfree = true\nk_factor = 100")
+    )
+    assert free == pytest.approx(scaled, rel=1e-4)
 
 
 def test_override_changes_one_mass(read):

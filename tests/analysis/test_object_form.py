@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import uproot
 
+import hepstatlim as hsl
 from hepstatlim.analysis import inputs
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Linear, Norm
@@ -119,6 +120,15 @@ def test_numbers_alone_in_several_regions(read):
     assert model.background_yields == pytest.approx([0.8, 0, 10])
     raised = {p.name: 1.0 for p in model.nuisances}
     assert [c.samples[1].yields(raised)[0] for c in model.channels] == pytest.approx([1, 0.3, 10])
+
+
+def test_limit_is_that_of_the_same_counting_experiment(read):
+    text = COUNTING.replace("graph", "uncertain") + "background = { value = 2, error = 0.5 }"
+    same = hsl.Counting(3, hsl.Measured(2, 0.5), hsl.Measured(20, 2))
+    limit, expected = (
+        hsl.upper_limit(m, systematics="hybrid") for m in (read(text).models[100], same)
+    )
+    assert (limit.value, limit.error) == pytest.approx((expected.value, expected.error), rel=1e-6)
 
 
 def test_template(read):
