@@ -114,6 +114,8 @@ def _limit_table(
         if options.keys() & {"blind", "control"}:
             raise InputError("Set blind under [analysis], and control = true in each such region.")
         Options.parse(options)
+    if control := tuple(name for name, region in document.regions.items() if region.control):
+        options["control"] = control
     return options, unit, None if interpolation is None else str(interpolation)
 
 

@@ -96,7 +96,8 @@ def hypotest(model: Source, mu: float = 1.0, **options: Any) -> HypothesisTest:
         clb=observed[2],
         expected=tuple(expected),
         quantiles=chosen.quantiles,
-        **_assumptions(model, chosen, calculator) | {"method": "cls"},
+        method="cls",
+        **_assumptions(model, chosen, calculator),
     )
     return announced(result)
 
@@ -112,11 +113,11 @@ def significance(model: Source, **options: Any) -> Significance:
         calculator = method.calculator(model)
         z = None if model.blind else calculator.significance()
         expected = calculator.expected_significance()
-    assumptions = _assumptions(model, chosen, calculator, discovery=True) | {"method": "p-value"}
+    assumptions = _assumptions(model, chosen, calculator, discovery=True)
     if chosen.calculator == "asymptotic":
         assumptions["statistic"] = "q0"
     p = None if z is None else float(ndtr(-z))
-    return announced(Significance(z=z, p=p, expected=expected, **assumptions))
+    return announced(Significance(method="p-value", z=z, p=p, expected=expected, **assumptions))
 
 
 def announced(result: Warned) -> Warned:
@@ -133,14 +134,14 @@ def _prepared(
     options = Options.parse({**model.defaults, **given})
     if test and callable(options.method):
         raise InputError("A function as method gives limits only. Leave method out for a test.")
-    if options.control and not options.blind:
+    if given.get("control") and not options.blind:
         raise InputError("control names the channels that stay visible, so it needs blind=True.")
     if needs_signal and not model.signal_yields.any():
         raise InputError(
-            f"The model expects no signal: {model.poi!r} multiplies no sample, or only zeros, so no "
-            "value of it can be excluded. Add the signal, for a background-only file with a patch."
+            f"The model expects no signal: {model.poi!r} multiplies no sample, or only zeros. "
+            "Add the signal; a background-only workspace gets it from a patch."
         )
-    if options.blind and not (model.blind and not options.control):
+    if options.blind and (not model.blind or given.get("control")):
         model = model.blinded(options.control)
     return model, options
 
@@ -160,8 +161,8 @@ def _limit(model: Model, options: Options) -> UpperLimit:
         return _observed(_checked(options.method), model, options, result)
     method = OneSided(options)
     with method.running():
-        result = replace(result, expected=tuple(method.expected(model, options.cl)))
         result = _observed(method, model, options, result)
+        result = replace(result, expected=tuple(method.expected(model, options.cl)))
     return replace(result, **_assumptions(model, options, method.calculator(model)))
 
 
@@ -185,9 +186,9 @@ def _checked(function: Any) -> Method:
         limit = found[-1] if isinstance(found, tuple | list) else found
         if isinstance(limit, UpperLimit):
             limit = {"ok": limit.value, "empty": 0.0, "unbounded": math.inf}.get(limit.status)
-        if not hasattr(limit, "__float__") or math.isnan(limit):  # type: ignore[arg-type]
+        if not hasattr(limit, "__float__") or math.isnan(limit):
             raise InputError(f"The method returned {found!r} for {model!r}, which is no limit.")
-        return float(limit)  # type: ignore[arg-type]
+        return float(limit)
 
     if hasattr(function, "derivatives"):
         method.derivatives = function.derivatives  # type: ignore[attr-defined]

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, Parameter
 
@@ -32,6 +33,8 @@ for position, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A failure that the user can mend ends in one message, not a traceback."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal has no ±
     with warnings.catch_warnings(action="default", category=StatisticsWarning):
         warnings.showwarning = _show_warning
         try:

@@ -1,6 +1,7 @@
 """The likelihood of a binned model, on the compiled kernels."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -17,10 +18,12 @@ from hepstatlim.fit.kernels.arrays import (
 )
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
+from hepstatlim.fit.kernels.minima import MAX_WELLS, factors_positive, find_wells
 from hepstatlim.fit.kernels.search import newton_search, search
 from hepstatlim.fit.kernels.solver import factorise, solve
 from hepstatlim.fit.likelihood import Floats, Minimum, Objective, Ranges
 from hepstatlim.fit.minuit import migrad
+from hepstatlim.fit.scatter import scattered
 from hepstatlim.model.binned import Model, width_input
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.errors import FitError
@@ -39,6 +42,7 @@ class BinnedLikelihood:
         self.pois = [self._index[model.poi]] if model.poi in self._index else []
         self._model, self._minimizer = model, minimizer
         self._bins = len(model.bin_names)
+        self._nominal = np.array([p.nominal for p in self.parameters], dtype=float)
         self._point, self._work = workspace(self._tables)
         self._lower = np.array([p.start if p.fixed else p.lower for p in self.parameters])
         self._upper = np.array([p.start if p.fixed else p.upper for p in self.parameters])
@@ -52,7 +56,7 @@ class BinnedLikelihood:
 
     def starts(self, data: Floats | None) -> Floats:
         """Return the nominal parameters, with the signal strength from least squares, or 0."""
-        x = np.array([p.nominal for p in self.parameters], dtype=float)
+        x = self._nominal.copy()
         signal, background = self._model.signal_yields, self._model.background_yields
         x[self.pois] = 0.0
         if data is not None and signal.any():
@@ -69,20 +73,41 @@ class BinnedLikelihood:
 
     def minimize(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum:
         """Return the lowest minimum. MIGRAD takes over where Newton's steps fail."""
+        by_migrad = partial(search.py_func, self._migrad)  # type: ignore[attr-defined]
+        for minimiser in (newton_search, by_migrad)[self._minimizer == "minuit" :]:
+            found = self._run(minimiser, data, start, ranges)
+            if found := found or self._run(minimiser, data, self.starts(data), ranges):
+                return found
+        raise FitError(
+            "The fit found no minimum, by Newton's method or by MIGRAD. Check the model for a "
+            "parameter that nothing measures, and for variations that make a yield negative."
+        )
+
+    def attempt(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum | None:
+        """Return the minimum that Newton's steps reach, if it is a sound one."""
+        found = self._run(newton_search, data, start, ranges)
+        return found if factors_positive(self._tables, self._point) else None
+
+    def _run(
+        self, minimiser: Callable[..., float], data: Floats, start: Floats, ranges: Ranges
+    ) -> Minimum | None:
         problem = self._problem(data, ranges)
-        x = np.clip(start, problem.lower, problem.upper)
-        arguments = self._tables, problem, x, self._point, self._work
-        value = newton_search(*arguments) if self._minimizer == "newton" else np.inf
+        x = np.minimum(np.maximum(start, problem.lower), problem.upper)
+        value = minimiser(self._tables, problem, x, self._point, self._work)
         if not value < np.inf:
-            value = search.py_func(self._migrad, *arguments)  # type: ignore[attr-defined]
-        if not value < np.inf:
-            raise FitError(
-                "The fit found no minimum, by Newton's method or by MIGRAD. Check the model for a "
-                "parameter that nothing measures, and for variations that make a yield negative."
-            )
+            return None
         slopes = np.empty(x.size)
         gradient(self._tables, x, self._point, slopes)
         return Minimum(x, value, slopes, data, self._predicted(x), problem)
+
+    def other_starts(self, at: Minimum) -> Iterator[Floats]:
+        """Yield scattered starts, unless the fit is shown to be the lowest."""
+        problem, wells = cast("Problem", at.state), np.empty((MAX_WELLS, 2))
+        deviance(self._tables, problem, at.x, self._point)
+        found = find_wells(self._tables, problem, at.x, self._point, self._work, wells)
+        movable = self._lower < self._upper
+        movable[self.pois] = False
+        return scattered(self._tables, at.x, problem.centres, movable, other_wells=found > 0)
 
     def objective(self, at: Minimum) -> Objective:
         """Return the kernels as plain functions of the parameters."""
@@ -98,12 +123,9 @@ class BinnedLikelihood:
         kind, weight = self._tables.constraint_kind, self._tables.constraint_weight
         events = weight * self.observed[self._bins :]
 
-        def saturated(counts: Floats) -> float:
-            return float(2 * np.sum(counts - xlogy(counts, counts) + gammaln(counts + 1)))
-
-        value += saturated(self._model.counts) + saturated(events[kind == POISSON])
+        value += _saturated(self._model.counts) + _saturated(events[kind == POISSON])
         passed, total = events[kind == BINOMIAL], weight[kind == BINOMIAL]
-        value += saturated(passed) + saturated(total - passed) - saturated(total)
+        value += _saturated(passed) + _saturated(total - passed) - _saturated(total)
         return value + float(np.log(2 * np.pi / weight[kind == GAUSSIAN]).sum())
 
     @cached_property
@@ -128,7 +150,7 @@ class BinnedLikelihood:
             return self._as_inputs(np.concatenate([np.zeros(bins), in_centres]), high, low, in_x)
         problem = cast("Problem", source.state)
         held = (source.x <= problem.lower) | (source.x >= problem.upper)
-        factorise(self._tables.block_start, self._work, held)
+        factorise(self._tables.block_start, self._work, held, 0.0)
         adjoint = in_x.copy()
         solve(self._tables.block_start, self._work, adjoint)
         # Moving a datum moves the source's gradient by -2 weight / variance times d mean / d x.
@@ -233,6 +255,13 @@ class BinnedLikelihood:
         dense[shared + rows, shared + first + columns] = blocks.local[rows, columns]
         dense = np.tril(dense)
         return dense + np.tril(dense, -1).T
+
+
+def _saturated(counts: Floats) -> float:
+    """Return the sum of -2 ln P(n | n), by Stirling's series where the terms would cancel."""
+    few, many = counts[counts < 1e4], counts[counts >= 1e4]
+    exact = 2 * np.sum(few - xlogy(few, few) + gammaln(few + 1))
+    return float(exact + np.sum(np.log(2 * np.pi * many) + 1 / (6 * many)))
 
 
 def _off_wall(expected: Floats) -> Floats:

@@ -39,7 +39,7 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
     index = {p.name: i for i, p in enumerate(parameters)}
 
     samples = [sample for _, sample in placed]
-    factors = [[m for m in s.modifiers if type(m) in (Linear, Norm)] for s in samples]
+    factors = [[m for m in s.modifiers if type(m) is Norm or type(m) is Linear] for s in samples]
     shapes = [[m for m in s.modifiers if type(m) is Shape] for s in samples]
     per_bin = [[m.parameters for m in s.modifiers if type(m) is PerBin] for s in samples]
     locals_ = [
@@ -48,8 +48,8 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
         for i in range(len(sample.nominal))
     ]
     all_factors, all_shapes = list(chain(*factors)), list(chain(*shapes))
-    factor_kind, factor_table, factor_even = _factor_tables(all_factors)  # type: ignore[arg-type]
-    factor_parameter = _indices(index[m[0]] for m in all_factors)  # type: ignore[index]
+    factor_kind, factor_table, factor_even = _factor_tables(all_factors)
+    factor_parameter = _indices(index[m.parameter] for m in all_factors)
     shift_parameter = _indices(index[m.parameter] for m in all_shapes)
     shift_kind = _indices(interpolation.SHAPE_KINDS[m.interpolation] for m in all_shapes)
     odd, even, reach = _shift_tables(samples, shapes)
@@ -118,7 +118,10 @@ def _split_shared(
             continue
         for i in range(len(sample.nominal)):
             single = sample.in_bin(i)
-            modifiers = (PerBin((m[0],)) if m[0] in local_bin else m for m in single.modifiers)  # type: ignore[arg-type]
+            modifiers = (
+                PerBin((m.parameter,)) if type(m) is Linear and m.parameter in local_bin else m
+                for m in single.modifiers
+            )
             yield first + i, single._replace(modifiers=tuple(modifiers))
 
 
@@ -141,7 +144,7 @@ def _shift_tables(
 ) -> tuple[Floats, Floats, Floats]:
     """Return the odd and even part of every shift, and the reach of every cell."""
     up, down = (
-        np.fromiter(chain.from_iterable(m[side] for row in shapes for m in row), float)  # type: ignore[misc]
+        np.fromiter(chain.from_iterable(m[side] for row in shapes for m in row), float)
         for side in (2, 1)
     )
     starts = _starts(len(s.nominal) for s in samples).tolist()

@@ -1,6 +1,6 @@
 """All that a method may know of a likelihood."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -39,9 +39,13 @@ class Minimum(NamedTuple):
 class Likelihood(Protocol):
     """A deviance, -2 ln L up to a constant, of parameters and of a vector of data."""
 
-    parameters: Sequence[Parameter]
-    pois: Sequence[int]
-    """The indices of the parameters of interest."""
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """The parameters, in the order of every vector of their values."""
+
+    @property
+    def pois(self) -> Sequence[int]:
+        """The indices of the parameters of interest."""
 
     @property
     def observed(self) -> Floats:
@@ -55,6 +59,12 @@ class Likelihood(Protocol):
 
     def minimize(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum:
         """Return the lowest minimum, with ``ranges`` in place of those parameters' bounds."""
+
+    def attempt(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum | None:
+        """Return the same from a start that may lead nowhere: None unless it is easily reached."""
+
+    def other_starts(self, at: Minimum) -> Iterator[Floats]:
+        """Yield starts for minima that `minimize` may have missed. Most likelihoods have none."""
 
     def objective(self, at: Minimum) -> Objective:
         """Return value, gradient and Hessian of the function that a fit minimised."""

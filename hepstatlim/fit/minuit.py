@@ -1,7 +1,8 @@
 """iminuit, the fitter of record, on any `Objective`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from iminuit import Minuit
@@ -52,7 +53,8 @@ def descend(
     for i in np.flatnonzero((part.lower > -30) | (part.upper < 30)).tolist():
         low, high = part.lower[i], part.upper[i]
         minuit.limits[i] = (low if low > -30 else None, high if high < 30 else None)
-    minuit.migrad(iterate=1)
+    with silent(minuit):
+        minuit.migrad(iterate=1)
     end = start.copy()
     end[free] += unit * np.array(minuit.values)
     return np.clip(end, objective.lower, objective.upper), minuit.valid
@@ -91,6 +93,16 @@ def minuit_on(objective: Objective, start: Floats, names: Sequence[str]) -> Minu
             hessian=objective.hessian,
             name=names,
         )
+
+
+@contextmanager
+def silent(minuit: Minuit) -> Iterator[None]:
+    """Keep Minuit2's own complaints off the terminal. Its verdict is read from the result."""
+    level, minuit.print_level = minuit.print_level, -1  # one setting for the whole process
+    try:
+        yield
+    finally:
+        minuit.print_level = level
 
 
 def step_sizes(hessian: Floats, x: Floats) -> Floats:

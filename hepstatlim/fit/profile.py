@@ -1,15 +1,14 @@
-"""The profile of a likelihood in one parameter, and the root finder that walks along it."""
+"""The lowest minimum of a likelihood, free or along its profile in one parameter."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Ranges
 from hepstatlim.fit.minuit import descend, step_sizes
-from hepstatlim.model.errors import FitError
 
-_LOWER = 1e-6  # a fall in the deviance that counts as another minimum
+LOWER = 1e-6  # a fall in the deviance that counts as another minimum
+_RIVAL = 3.0  # a minimum less than this above the lowest may undercut it in a neighbouring fit
 _MOST_CONFIRMED = 600  # MIGRAD's matrices are dense, so it takes this many parameters at most
 
 
@@ -17,27 +16,51 @@ class Profile:
     """Fits to one data set with one parameter held. Each starts from the nearest earlier ones."""
 
     def __init__(
-        self, likelihood: Likelihood, data: Floats, index: int, start: Floats, ranges: Ranges = {}
+        self,
+        likelihood: Likelihood,
+        data: Floats,
+        index: int,
+        start: Floats,
+        ranges: Ranges | None = None,
     ) -> None:
         self.likelihood, self.data, self.index = likelihood, data, index
-        self._start, self._ranges = start, ranges
+        self.rivals: list[Floats] = []
+        """The competing minima met so far. Every later fit also starts from each."""
+        self._start, self._ranges = start, ranges or {}
         self._fits: dict[float, Minimum] = {}
+        self._explored: Minimum | None = None
 
     def at(self, value: float) -> Minimum:
         """Return the fit with the parameter held at a value."""
         if value not in self._fits:
-            self._fits[value] = self.likelihood.minimize(
-                self.data, self._guess(value), self._held(value)
-            )
+            starts = [self._guess(value), *self.rivals]
+            self._fits[value] = lowest(self.likelihood, self.data, starts, self._held(value))
         return self._fits[value]
 
+    def explore(self, value: float) -> bool:
+        """Look farther for a lower minimum at a value. Return whether the fit there stands."""
+        if self._explored is self.at(value):
+            return True
+        minima = explored(self.likelihood, self.at(value), self._held(value))
+        if len(minima) > 1:
+            self.rivals = [fit.x for fit in minima[:3]] + self.rivals[:3]
+        stands = self._keep(value, minima[0])
+        self._explored = self.at(value)
+        return stands
+
     def confirm(self, value: float) -> bool:
-        """Check the fit at a value with MIGRAD. If it was not the lowest, redo it and return False."""
-        fit = self.at(value)
-        better = confirmed(self.likelihood, self.data, fit, self._held(value))
-        if better is not fit:
-            self._fits = {value: better}
-        return better is fit
+        """Check the fit at a value with MIGRAD. Return whether it stands."""
+        return self._keep(value, confirmed(self.likelihood, self.at(value), self._held(value)))
+
+    def offer(self, value: float, start: Floats) -> bool:
+        """Fit at a value from one more start. Return whether the earlier fit there stands."""
+        return self._keep(value, self.likelihood.minimize(self.data, start, self._held(value)))
+
+    def _keep(self, value: float, fit: Minimum) -> bool:
+        if fit.deviance > self.at(value).deviance - LOWER:
+            return True
+        self._fits = {known: old for known, old in self._fits.items() if known == 0} | {value: fit}
+        return False
 
     def _held(self, value: float) -> Ranges:
         return {**self._ranges, self.index: (value, value)}
@@ -52,66 +75,53 @@ class Profile:
         return x
 
 
-def confirmed(likelihood: Likelihood, data: Floats, fit: Minimum, ranges: Ranges) -> Minimum:
+def lowest(
+    likelihood: Likelihood, data: Floats, starts: Sequence[Floats], ranges: Ranges
+) -> Minimum:
+    """Return the fit from the first start, unless one of the others leads lower."""
+    first = likelihood.minimize(data, starts[0], ranges)
+    others = filter(None, (likelihood.attempt(data, start, ranges) for start in starts[1:]))
+    return min([first, *others], key=lambda fit: fit.deviance)
+
+
+def explored(likelihood: Likelihood, fit: Minimum, ranges: Ranges) -> list[Minimum]:
+    """Return the lowest minimum that the likelihood's other starts lead to, then its rivals.
+
+    With w of them in hand the search ends after 2 w^2 + 3 w + 2 starts, when less than half a
+    minimum is expected to remain (Boender and Rinnooy Kan, Math. Program. 37 (1987) 59).
+    """
+    minima, most = [fit], 1
+    for tried, start in enumerate(likelihood.other_starts(fit), start=1):
+        found = likelihood.attempt(fit.data, start, ranges)
+        if found and all(abs(found.deviance - known.deviance) > 100 * LOWER for known in minima):
+            minima = sorted([*minima, found], key=lambda known: known.deviance)
+        ceiling = max(minima[0].deviance + _RIVAL, fit.deviance)
+        minima = [known for known in minima if known.deviance <= ceiling]
+        most = max(most, len(minima))
+        if tried >= 2 * most**2 + 3 * most + 2:
+            break
+    return minima
+
+
+def confirmed(likelihood: Likelihood, fit: Minimum, ranges: Ranges) -> Minimum:
     """Return the same fit if MIGRAD gets no lower from it, and else the lower one."""
     objective = likelihood.objective(fit)
     free = (fit.x > objective.lower) & (fit.x < objective.upper)
     free &= np.cumsum(free) <= _MOST_CONFIRMED
     end, _ = descend(objective, fit.x, free, step_sizes(objective.hessian(fit.x), fit.x))
-    if not objective.value(end) < fit.deviance - _LOWER:
+    if not objective.value(end) < fit.deviance - LOWER:
         return fit
-    return min(fit, likelihood.minimize(data, end, ranges), key=lambda found: found.deviance)
+    return min(fit, likelihood.minimize(fit.data, end, ranges), key=lambda found: found.deviance)
 
 
-def best_fit(likelihood: Likelihood, data: Floats, starts: list[Floats], ranges: Ranges) -> Minimum:
-    """Return the lowest of the fits from several starts, confirmed by MIGRAD."""
-    fits = [likelihood.minimize(data, start, ranges) for start in starts]
-    return confirmed(likelihood, data, min(fits, key=lambda fit: fit.deviance), ranges)
-
-
-def rising_root(
-    function: Callable[[float], tuple[float, float]], guess: float, ceiling: float, tolerance: float
-) -> tuple[float, float]:
-    """Return where a function, given with its slope, rises through 0 on the positive axis.
-
-    Newton's steps are kept inside a bracket. The second number is the last point evaluated, within
-    ``tolerance`` (relative) of the root. The root is 0 if the function is never negative, and
-    infinite if it is still negative at the ceiling.
-    """
-    low, high, at, last_step = 0.0, math.inf, min(guess, ceiling), math.inf
-    for _ in range(200):
-        value, slope = function(at)
-        if value < 0 and at >= ceiling:
-            return math.inf, at
-        if value > 0 and at < 1e-9 * guess:
-            return 0.0, at
-        low, high = (at, high) if value < 0 else (low, at)
-        step = -value / slope if 0 < slope < math.inf else math.inf
-        if abs(step) <= tolerance * at:
-            return at + step, at
-        if high - low <= 1e-7 * at:
-            return at, at
-        if high == math.inf:
-            step = min(step, 9 * at, ceiling - at)
-        elif not (low < at + step < high and abs(step) < 0.7 * last_step):
-            step = (math.sqrt(low * high) if low else high / 8) - at
-        at, last_step = at + step, abs(step) if high < math.inf and low else math.inf
-    raise FitError("The search for the end of the interval did not converge.")
-
-
-def distance_to_rise(
-    profile: Profile, best: Minimum, rise: float, bound: float, guess: float
-) -> float:
-    """Return the signed move towards a bound over which the deviance rises, or else to the bound."""
-    origin = best.x[profile.index]
-    sign, room = math.copysign(1.0, bound - origin), abs(bound - origin)
-    if room == 0:
-        return 0.0
-
-    def excess(distance: float) -> tuple[float, float]:
-        fit = profile.at(origin + sign * distance)
-        root = math.sqrt(max(fit.deviance - best.deviance, 1e-300))
-        return root - math.sqrt(rise), sign * fit.gradient[profile.index] / (2 * root)
-
-    distance, _ = rising_root(excess, min(guess, 0.9 * room), min(room, 1e6 * guess), 1e-5)
-    return sign * min(distance, room)
+def best_fit(
+    likelihood: Likelihood,
+    data: Floats,
+    starts: list[Floats],
+    ranges: Ranges,
+    *,
+    explore: bool = True,
+) -> Minimum:
+    """Return the lowest minimum, confirmed by MIGRAD."""
+    fit = lowest(likelihood, data, starts, ranges)
+    return confirmed(likelihood, explored(likelihood, fit, ranges)[0] if explore else fit, ranges)

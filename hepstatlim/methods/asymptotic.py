@@ -6,7 +6,8 @@ from functools import cached_property
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum
-from hepstatlim.fit.profile import Profile, best_fit, rising_root
+from hepstatlim.fit.profile import LOWER, Profile, best_fit
+from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods import formulae
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.fitting import bound_warnings, control_fit
@@ -15,6 +16,8 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 
 _FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
+_ROUNDS = 20
+_UNSTABLE = "The likelihood has too many minima for a stable limit."
 
 
 class Asymptotic:
@@ -48,19 +51,16 @@ class Asymptotic:
         """Return quantiles of the limit under background only, each with its own Asimov fit."""
         limits: list[float] = []
         per_sigma = strength_for(self._model, 1.0)
-        for quantile in quantiles:
+        # The highest edge strains the model most, so other minima show there first.
+        for quantile in reversed(quantiles):
             target = formulae.expected_separation(quantile, alpha, ratio=ratio)
-            if target <= 0 or per_sigma == math.inf:
-                limits.append(0.0 if target <= 0 else math.inf)
+            if target <= 0:
+                limits.append(0.0)
                 continue
-
-            def shortfall(mu: float, target: float = target) -> tuple[float, float]:
-                q, slope = self._q_asimov(mu)
-                return math.sqrt(q) - target, slope / (2 * math.sqrt(q) + 1e-300)
-
-            limits.append(self._root(shortfall, per_sigma * target, 1e-4)[0])
-            per_sigma = limits[-1] / target
-        return limits
+            explore = math.isinf(min(limits, default=math.inf)) or bool(self._asimov.rivals)
+            limits.append(self._asimov_root(target, per_sigma * target, explore=explore))
+            per_sigma = limits[-1] / target if limits[-1] < math.inf else per_sigma
+        return limits[::-1]
 
     def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
         """Return the limit's derivatives, by the implicit function theorem."""
@@ -82,11 +82,13 @@ class Asymptotic:
         """Return the observed tail probabilities."""
         self._check_reach(mu)
         self._settle(mu)
+        self._asimov.explore(mu)
         return Tails(*formulae.log_tails(max(self._q(mu)[0], 0.0), self._q_asimov(mu)[0]))
 
     def expected_cls(self, mu: float, quantiles: Sequence[float]) -> list[float]:
         """Return quantiles of CLs under background only."""
         self._check_reach(mu)
+        self._asimov.explore(mu)
         return [formulae.expected_cls(quantile, self._q_asimov(mu)[0]) for quantile in quantiles]
 
     def significance(self) -> float:
@@ -109,11 +111,22 @@ class Asymptotic:
     def _solve(self, alpha: float, ratio: bool) -> tuple[float, float]:
         target = max(formulae.expected_separation(0.5, alpha, ratio=ratio), 0.5)
         guess = self._best.x[self._poi] + strength_for(self._model, target)
-        for _ in range(5):
+        for _ in range(_ROUNDS):
             root, guess = self._root(lambda mu: self._exclusion(mu, alpha, ratio)[:2], guess, 1e-5)
             if root in (0.0, math.inf) or self._settle(guess):
                 return root, guess
-        raise FitError("The likelihood has too many minima for a stable limit.")
+        raise FitError(_UNSTABLE)
+
+    def _asimov_root(self, target: float, guess: float, *, explore: bool) -> float:
+        def shortfall(mu: float) -> tuple[float, float]:
+            q, slope = self._q_asimov(mu)
+            return math.sqrt(q) - target, slope / (2 * math.sqrt(q) + 1e-300)
+
+        for _ in range(_ROUNDS):
+            root, guess = self._root(shortfall, guess, 1e-4)
+            if root == math.inf or not explore or self._asimov.explore(guess):
+                return root
+        raise FitError(_UNSTABLE)
 
     def _root(
         self, function: Callable[[float], tuple[float, float]], guess: float, tolerance: float
@@ -131,13 +144,18 @@ class Asymptotic:
             raise refusal
 
     def _settle(self, mu: float) -> bool:
-        """Have MIGRAD confirm the fits that a result at mu rests on. False if one had to move."""
-        best, steady = self._best, self._observed.confirm(mu)
-        held = self._observed.at(mu)
-        if held.deviance < best.deviance - 1e-6:
-            self._best = best_fit(self._likelihood, self._observed.data, [held.x], self._positive)
-            steady = False
-        for fit in (self._best, held, self._observed.at(0.0)):
+        """Check the fits that a result at mu rests on. Return whether they all stand."""
+        observed, best = self._observed, self._best
+        steady = (mu == 0 or observed.explore(mu)) & observed.confirm(mu)
+        if observed.rivals or observed.at(mu).deviance < best.deviance - LOWER:
+            starts = [best.x, observed.at(mu).x, *observed.rivals]
+            self._best = best_fit(self._likelihood, observed.data, starts, self._positive)
+            steady &= self._best.deviance > best.deviance - LOWER
+            if not observed.offer(0.0, self._best.x):
+                vars(self).pop("_asimov", None)
+                steady = False
+            steady &= mu == 0 or self._asimov.explore(mu)
+        for fit in (self._best, observed.at(mu), observed.at(0.0)):
             found = bound_warnings(self._likelihood, fit)
             self.warnings += [warning for warning in found if warning not in self.warnings]
         return steady
@@ -167,14 +185,14 @@ class Asymptotic:
     def _observed(self) -> Profile:
         likelihood = self._likelihood
         profile = Profile(likelihood, likelihood.observed, self._poi, likelihood.starts(None))
-        profile.at(0.0)
+        profile.explore(0.0)
         return profile
 
     @cached_property
     def _best(self) -> Minimum:
         data = self._observed.data
         starts = [self._likelihood.starts(data), self._observed.at(0.0).x]
-        return best_fit(self._likelihood, data, starts, self._positive)
+        return best_fit(self._likelihood, data, starts, self._positive, explore=False)
 
     @cached_property
     def _asimov(self) -> Profile:

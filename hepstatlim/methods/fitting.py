@@ -8,8 +8,9 @@ from iminuit import Minuit
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Objective, Ranges
-from hepstatlim.fit.minuit import minuit_on, restricted, step_sizes
-from hepstatlim.fit.profile import Profile, best_fit, distance_to_rise
+from hepstatlim.fit.minuit import minuit_on, restricted, silent, step_sizes
+from hepstatlim.fit.profile import Profile, best_fit
+from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.model.binned import Model
 from hepstatlim.model.results import Fit
 
@@ -35,7 +36,8 @@ def fit_model(
     minuit, errors, warnings = _hesse(objective, x, names)
     moving = {name for name in names if not minuit.fixed[name]}
     if minuit.valid and (wanted := [name for name in minos if name in moving]):
-        minuit.minos(*wanted)
+        with silent(minuit):
+            minuit.minos(*wanted)
 
     def profile_errors(name: str) -> tuple[float, float]:
         # MINOS gives the start. Its own fits know neither the zero-yield wall nor other minima.
@@ -78,7 +80,7 @@ def control_fit(model: Model, minimizer: str) -> dict[str, float]:
 def bound_warnings(likelihood: Likelihood, fit: Minimum, *, with_poi: bool = False) -> list[str]:
     """Name each parameter that a fit left on a bound which the input states."""
     return [
-        f"Parameter {p.name!r} ends on its bound, {value:g}. Widen its bounds unless they are meant."
+        f"Parameter {p.name!r} ends on its bound, {value:g}. Widen it, unless it is meant."
         for i, (p, value) in enumerate(zip(likelihood.parameters, fit.x.tolist(), strict=True))
         if p.stated_bounds and not p.fixed and value in (p.lower, p.upper)
         if i not in likelihood.pois or (with_poi and value != 0)
@@ -99,7 +101,8 @@ def _hesse(objective: Objective, x: Floats, names: list[str]) -> tuple[Minuit, F
     def parabolic(minuit: Minuit) -> Floats | None:
         if not minuit.nfit:
             return np.zeros(x.size)
-        minuit.hesse()
+        with silent(minuit):
+            minuit.hesse()
         exact = (
             minuit.fmin and minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar
         )
@@ -111,7 +114,8 @@ def _hesse(objective: Objective, x: Floats, names: list[str]) -> tuple[Minuit, F
     for i in np.flatnonzero(~fixed).tolist():
         minuit.limits[i] = (objective.lower[i], objective.upper[i])
     if minuit.nfit:
-        minuit.migrad()
+        with silent(minuit):
+            minuit.migrad()
     errors = parabolic(minuit)
     # Minuit's transformation distorts the curvature at a bound, so it is taken without limits.
     for held in (fixed | unmeasured, fixed | unmeasured | on_bound) if on_bound.any() else ():

@@ -22,7 +22,7 @@ _STEP = 1e-4  # in standard deviations
 
 
 class Averaged:
-    """One bin's yields over the priors. The grid improves as integrands need, unless it is given."""
+    """One bin's yields over the priors. A grid that is not given adapts to each integrand."""
 
     def __init__(self, counted: Bin, typical_mu: float, grid: Grid | None) -> None:
         self._bin, self._adapts = counted, grid is None

@@ -1,7 +1,7 @@
 """Logarithms of Poisson probabilities, accurate far into the tails and for counts not whole."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import gammainc, gammaincc, gammaln, xlogy
 
 Floats = NDArray[np.float64]
@@ -9,9 +9,9 @@ Floats = NDArray[np.float64]
 _TERMS = 80
 
 
-def log_pmf(count: ArrayLike, mean: Floats) -> Floats:
+def log_pmf(count: float | Floats, mean: Floats) -> Floats:
     """Return ln P(N = count | mean)."""
-    return xlogy(count, mean) - mean - gammaln(np.add(count, 1))
+    return xlogy(count, mean) - mean - gammaln(count + 1)
 
 
 def log_at_most(count: float, mean: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -34,6 +35,8 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
             'Use calculator="asymptotic".'
         )
     events = centre * weight
+    shape: tuple[float, ...]
+    functions: tuple[Any, ...]
     if kind == POISSON:
         shape, scale = (events + (not log_uniform),), 1 / weight
         functions = special.gammainc, special.gammaincc, special.gammaincinv, special.gammainccinv

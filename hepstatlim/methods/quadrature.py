@@ -42,7 +42,7 @@ class Trapezoid(NamedTuple):
 
     def nodes(self) -> tuple[dict[str, Floats], Floats]:
         """Return the scores by name, and the logarithms of their weights."""
-        scores = self.step * np.arange(self.first, self.last + 1)
+        scores = self.step * np.arange(self.first, self.last + 1, dtype=np.float64)
         return {self.name: scores}, math.log(self.step / math.sqrt(2 * math.pi)) - scores**2 / 2
 
     def refined(self, shares: Floats) -> Self:

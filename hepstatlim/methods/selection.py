@@ -43,13 +43,11 @@ def choose_calculator(models: Iterable[Model], options: Options, *, discovery: b
 
 def too_few_events(model: Model, options: Options, *, discovery: bool = False) -> str | None:
     """Say so if the asymptotic formulae may miss the median limit by 5%, or Z by 0.1."""
-    alpha = 1 - options.cl
-    separation = max(-float(ndtri(alpha if options.method == "classical" else alpha / 2)), 0.3)
-    if discovery:
-        count, needed = effective_count(model, 1e-3), 12.0
-    else:
-        # The exact median limit of one count lies up to an event above the formula's.
-        count, needed = effective_count(model, separation), 30
+    alpha, classical = 1 - options.cl, options.method == "classical"
+    separation = 2.0 if discovery else max(-float(ndtri(alpha if classical else alpha / 2)), 0.3)
+    # These keep the formulae that close to the exact sums for one count, at levels of 68 to 99.99%.
+    needed = 14.0 if discovery else 400 / separation**2 + 10 if classical else 85 / separation + 5
+    count = effective_count(model, separation)
     if count >= needed:
         return None
     return (

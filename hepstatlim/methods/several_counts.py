@@ -124,7 +124,7 @@ class SeveralCounts(Summed):
             likely = np.outer(self._nodes, weights) > _NEGLIGIBLE
             size = int(min(reach[likely].max(), needed)) + 1
             _check_size(size * mean.size)
-            tables.append(weights @ np.exp(log_pmf(np.arange(size), mean[..., None])))
+            tables.append(weights @ np.exp(log_pmf(np.arange(float(size)), mean[..., None])))
         return tables
 
     def _tails(self, mu: float, weights: Floats, total: float) -> Tails:
@@ -189,7 +189,7 @@ class SeveralCounts(Summed):
 
 
 def _grids(model: Model) -> tuple[list[Bin], Grid, list[Grid]]:
-    """Return the bins with signal, a grid of the nuisances they share, and one of each bin's own."""
+    """Return the bins with signal, a grid of their shared nuisances, and one of each bin's own."""
     bins = [b for b, signal in zip(Bin.all_of(model), model.signal_yields, strict=True) if signal]
     spreads = [counted.spreads(strength_for(model, 3.0)) for counted in bins]
     uses = Counter(name for spread in spreads for name in spread)

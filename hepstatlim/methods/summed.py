@@ -15,7 +15,7 @@ from hepstatlim.model.binned import Model
 
 
 class Summed(ABC):
-    """The part of a `Calculator` that needs only tail probabilities. Nuisances are averaged over."""
+    """The part of a `Calculator` that needs only the tail probabilities of counts."""
 
     warnings: Sequence[str] = ()
 

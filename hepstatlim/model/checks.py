@@ -1,6 +1,5 @@
 """Checks of single values that a user passes."""
 
-import math
 from collections.abc import Collection
 from numbers import Real
 
@@ -9,8 +8,12 @@ from hepstatlim.model.errors import InputError, nearest
 
 def finite(value: object, what: str) -> float:
     """Return a finite number as a float."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{what} must be a finite number, not {value!r}.")
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (value < 1e300 and -value < 1e300)
+    ):
+        raise InputError(f"{what} must be a finite number, not {value!r:.40}.")
     return float(value)
 
 

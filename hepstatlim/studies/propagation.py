@@ -43,7 +43,7 @@ def propagate(
     value = _numbers(function(x.copy()), "The function's value")
     sigmas = np.sqrt(np.diag(matrix))
     transfer = np.zeros((x.size, value.size))
-    for i in np.flatnonzero(sigmas):
+    for i in np.flatnonzero(sigmas).tolist():
 
         def along(moved: float, i: int = i) -> Floats:
             point = x.copy()

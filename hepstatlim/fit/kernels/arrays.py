@@ -74,7 +74,7 @@ class Point(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """A symmetric matrix over the parameters, or its Cholesky factor. Only lower triangles count."""
+    """A symmetric matrix over the parameters, or its Cholesky factor, as lower triangles."""
 
     shared: Floats  # (shared, shared)
     cross: Floats  # (local, shared)
@@ -104,8 +104,8 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
     def blocks() -> Blocks:
         return Blocks(*map(np.zeros, [(shared, shared), (local, shared), (local, block)]))
 
-    rows = (bins + samples, shared)
-    left, right, slope, bending, damping = map(np.zeros, [rows, rows, local, shared, parameters])
+    left, right = np.zeros((bins + samples, shared)), np.zeros((bins + samples, shared))
+    slope, bending, damping = np.zeros(local), np.zeros(shared), np.zeros(parameters)
     return (
         Point(*map(np.zeros, sizes)),
         Curvature(blocks(), left, right, slope, bending, damping, blocks()),

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,10 +18,15 @@ from hepstatlim.model import densities, interpolation
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-_FLAGS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_FLAGS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), densities.__file__, interpolation.__file__]
-_VERSION = hashlib.sha256(b"".join(Path(path).read_bytes() for path in _SOURCES)).hexdigest()[:10]
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), *map(getfile, (densities, interpolation))]
+_TEXT = b"".join(Path(str(path)).read_bytes() for path in _SOURCES)
+_VERSION = hashlib.sha256(_TEXT).hexdigest()[:10]
 
 for _scalar in (densities.poisson_deviance, densities.constraint_deviance, interpolation.even_part):
     register_jitable(**_FLAGS)(_scalar)
@@ -31,14 +37,13 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # numba misses edits to a callee in another file, so the cache's name covers all the sources.
     function.__qualname__ += f"_{_VERSION}"
-    return cast("Function", njit(cache=True, no_cfunc_wrapper=True, **_FLAGS)(function))
+    return cast("Function", njit(cache=True, **_FLAGS)(function))
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(
-        "Function", njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)(function)
-    )
+    flags: dict[str, Any] = _FLAGS | {"no_cpython_wrapper": True}
+    return cast("Function", njit(**flags)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -53,7 +58,7 @@ def running_kernels() -> Iterator[None]:
         yield
 
 
-class _Announcer(Listener):  # type: ignore[misc]
+class _Announcer(Listener):
     def on_start(self, event: Any) -> None:
         if event.data["dispatcher"].py_func.__qualname__.endswith(_VERSION):
             _announce()

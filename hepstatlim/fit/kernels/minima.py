@@ -12,7 +12,7 @@ from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tab
 from hepstatlim.fit.kernels.compiling import helper, kernel
 from hepstatlim.fit.kernels.deviance import sample_pull, shift_pulls
 from hepstatlim.model.densities import GAUSSIAN
-from hepstatlim.model.interpolation import even_part, factor
+from hepstatlim.model.interpolation import POLYNOMIAL, even_part, factor
 
 MAX_WELLS = 64
 
@@ -26,7 +26,7 @@ _NEARBY = 0.04
 def find_wells(
     tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, wells: Floats
 ) -> int:
-    """Write a parameter, its value and the depth for each other well. Return their number."""
+    """Write the parameter and its value for each other well. Return their number."""
     asymmetry = _asymmetry(tables, point, work.bending.size)
     values, heights = np.empty(len(_GRID) + 4), np.empty(len(_GRID) + 4)
     found = 0
@@ -40,19 +40,27 @@ def find_wells(
         size = _trial_values(x[p], problem.lower[p], problem.upper[p], values)
         _tangent_curve(tables, problem, x, point, p, values[:size], heights)
         for i in range(size):
-            below_left = i == 0 or heights[i] < heights[i - 1]
-            below_right = i == size - 1 or heights[i] <= heights[i + 1]
-            elsewhere = abs(values[i] - x[p]) > 1e-3
-            if (
-                below_left
-                and below_right
-                and elsewhere
-                and heights[i] < _MARGIN
-                and found < MAX_WELLS
-            ):
-                wells[found, 0], wells[found, 1], wells[found, 2] = p, values[i], heights[i]
+            bottom = (i == 0 or heights[i] < heights[i - 1]) and (
+                i == size - 1 or heights[i] <= heights[i + 1]
+            )
+            # A curve that falls on and on has no bottom near the true well; the mirror image is.
+            promising = heights[i] < (_MARGIN if bottom else 0.0) and (bottom or values[i] == -x[p])
+            if promising and abs(values[i] - x[p]) > 1e-3 and found < MAX_WELLS:
+                wells[found, 0], wells[found, 1] = p, values[i]
                 found += 1
     return found
+
+
+@kernel
+def factors_positive(tables: Tables, point: Point) -> bool:
+    """Return False where an interpolating polynomial has dipped below 0, as extreme ones do.
+
+    A minimum there is an artefact, and no reason to leave a sound one.
+    """
+    for f in range(tables.factor_kind.size):
+        if tables.factor_kind[f] == POLYNOMIAL and point.factor_value[f] < 0.0:
+            return False
+    return True
 
 
 @helper

@@ -23,7 +23,7 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
     """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence."""
     slope, step, origin = np.empty(x.size), np.empty(x.size), np.empty(x.size)
     pinned, held = np.zeros(x.size, np.bool_), np.zeros(x.size, np.bool_)
-    value, promised = deviance(tables, problem, x, point), 0.0
+    value, promised, ridge = deviance(tables, problem, x, point), 0.0, 0.0
     for _ in range(_MAX_STEPS):
         gradient(tables, x, point, slope)
         reusable = _pin(problem, x, slope, pinned) and promised > 0.0
@@ -37,11 +37,11 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
             for p in range(x.size):
                 held[p] = pinned[p]
             while True:
-                ridge = factorise(tables.block_start, work, held)
+                ridge = factorise(tables.block_start, work, held, min(ridge or 2.0, 2.0) / 10)
                 if ridge == math.inf:
                     return math.inf
                 promised = _newton_step(tables, work, slope, step)
-                exact = exact and ridge < 1e-3
+                exact = exact and ridge < 1e-6
                 if not _hold_outward(problem, x, step, held):
                     break
                 exact = False

@@ -8,7 +8,7 @@ import numpy as np
 from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import inlined, kernel
 from hepstatlim.fit.kernels.deviance import deviance
-from hepstatlim.fit.kernels.minima import MAX_WELLS, find_wells
+from hepstatlim.fit.kernels.minima import MAX_WELLS, factors_positive, find_wells
 from hepstatlim.fit.kernels.newton import newton
 from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
 
@@ -23,11 +23,11 @@ def search(
     descend: Descent, tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature
 ) -> float:
     """Move ``x`` to the lowest minimum found, and return its deviance: infinity for none."""
-    best, trial, wells = math.inf, x.copy(), np.empty((MAX_WELLS, 3))
+    best, trial, wells = math.inf, x.copy(), np.empty((MAX_WELLS, 2))
     multiplier, stiffness = problem.multiplier.copy(), problem.stiffness.copy()
-    untried = 0
-    deviance(tables, problem, x, point)
+    untried, best_is_sound = 0, False
     while True:
+        deviance(tables, problem, trial, point)
         raise_wall(tables, problem, point)
         value = math.inf
         for _ in range(_MAX_WALL_MOVES):
@@ -37,9 +37,10 @@ def search(
             if wall_holds(problem.counts, problem.multiplier, problem.stiffness, point.pull):
                 value = reached
                 break
-        improved = value < best - _LOWER
+        sound = factors_positive(tables, point)
+        improved = value < best - _LOWER and (sound or not best_is_sound)
         if improved:
-            best = value
+            best, best_is_sound = value, sound
             _copy(trial, x)
             _copy(problem.multiplier, multiplier)
             _copy(problem.stiffness, stiffness)

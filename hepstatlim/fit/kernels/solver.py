@@ -4,6 +4,7 @@ LAPACK's routine would raise where the Hessian is not positive, which in a fit i
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,26 +12,30 @@ from hepstatlim.fit.kernels.arrays import Curvature, Flags, Floats, Indices
 from hepstatlim.fit.kernels.compiling import helper, kernel
 
 _SMALLEST_PIVOT = 1e-14
-_RIDGES = (0.0, 1e-7, 0.05, 0.3, 1.2, 5.0, 30.0, 1e3, 1e5, 1e8, 1e12)
+_ZERO: Any = np.int64(0)  # numba would compile a function again for the literal 0
+_LEAST_RIDGE, _MOST_RIDGE = 1e-8, 1e14
 
 
 @kernel
-def factorise(block_start: Indices, curvature: Curvature, held: Flags) -> float:
-    """Factorise the Hessian of the parameters not held, with the least ridge that is needed.
+def factorise(block_start: Indices, curvature: Curvature, held: Flags, ridge: float) -> float:
+    """Factorise the Hessian of the parameters not held, adding a ridge if it is not positive.
 
-    Returns the ridge in units of the damping, or infinity if none helps.
+    The ridge starts at the size given, in units of the damping, and grows as it must. Returns the
+    one used: 0 for none, infinity if none helps.
     """
-    for ridge in _RIDGES:
-        if _try_ridge(block_start, curvature, held, ridge):
-            return ridge
-    return math.inf
+    used, ridge = 0.0, max(ridge, _LEAST_RIDGE)
+    while not _try_ridge(block_start, curvature, held, used):
+        used = max(5.0 * used, ridge)
+        if used > _MOST_RIDGE:
+            return math.inf
+    return used
 
 
 @helper
 def _try_ridge(block_start: Indices, curvature: Curvature, held: Flags, ridge: float) -> bool:
     hessian, factor, shared = curvature.hessian, curvature.factor, curvature.bending.size
     for b in range(block_start.size - 1):
-        first, last = np.int64(block_start[b]), np.int64(block_start[b + 1])
+        first, last = _block(block_start, b)
         for i in range(first, last):
             for j in range(first, i + 1):
                 factor.local[i, j - first] = hessian.local[i, j - first]
@@ -50,7 +55,12 @@ def _try_ridge(block_start: Indices, curvature: Curvature, held: Flags, ridge: f
         for q in range(p + 1):
             factor.shared[p, q] = hessian.shared[p, q] - eliminated[p, q]
         factor.shared[p, p] += ridge * curvature.damping[p]
-    return _cholesky(factor.shared, np.int64(0), shared, held, np.int64(0))
+    return _cholesky(factor.shared, _ZERO, shared, held, _ZERO)
+
+
+@helper
+def _block(block_start: Indices, b: int) -> tuple[int, int]:
+    return _ZERO + block_start[b], _ZERO + block_start[b + 1]
 
 
 @helper
@@ -82,19 +92,21 @@ def solve(block_start: Indices, curvature: Curvature, vector: Floats) -> None:
     factor, shared = curvature.factor, curvature.bending.size
     local = vector[shared:]
     for b in range(block_start.size - 1):
-        _forward(factor.local, np.int64(block_start[b]), np.int64(block_start[b + 1]), local)
+        first, last = _block(block_start, b)
+        _forward(factor.local, first, last, local)
     for i in range(local.size):
         for p in range(shared):
             vector[p] -= factor.cross[i, p] * local[i]
-    _forward(factor.shared, np.int64(0), shared, vector)
-    _backward(factor.shared, np.int64(0), shared, vector)
+    _forward(factor.shared, _ZERO, shared, vector)
+    _backward(factor.shared, _ZERO, shared, vector)
     for i in range(local.size):
         total = 0.0
         for p in range(shared):
             total += factor.cross[i, p] * vector[p]
         local[i] -= total
     for b in range(block_start.size - 1):
-        _backward(factor.local, np.int64(block_start[b]), np.int64(block_start[b + 1]), local)
+        first, last = _block(block_start, b)
+        _backward(factor.local, first, last, local)
 
 
 @helper

@@ -42,14 +42,15 @@ def envelope(
 
 @kernel
 def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
-    """Give each empty bin a spring that suits the size of its yields."""
+    """Give a spring that suits its yields to each empty bin, and any that starts on the wall."""
     reach = problem.multiplier  # borrowed, and cleared below
     reach.fill(0.0)
     for cell in range(tables.reach.size):
         reach[tables.cell_bin[cell]] += abs(point.cell_scale[cell]) * tables.reach[cell]
     for b in range(reach.size):
-        empty = problem.counts[b] < _NEARLY_EMPTY
-        problem.stiffness[b] = empty * _FIRST_STIFFNESS / max(reach[b], _SMALLEST_REACH) ** 2
+        stranded = point.expected[b] < 1e-9 * problem.counts[b] and reach[b] > 1e-30
+        needed = stranded or problem.counts[b] < _NEARLY_EMPTY
+        problem.stiffness[b] = needed * _FIRST_STIFFNESS / max(reach[b], _SMALLEST_REACH) ** 2
     reach.fill(0.0)
 
 
