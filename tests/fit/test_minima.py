@@ -1,0 +1,158 @@
+"""The minimiser: against MIGRAD, against a constrained fit at the wall, against global scans."""
+
+import numpy as np
+import pytest
+from made_workspaces import (
+    ASYMPTOTIC,
+    FEW_EVENTS,
+    OneNuisance,
+    histosys,
+    lowest,
+    modifier,
+    normsys,
+    poisson_deviance,
+    random_workspace,
+    sample,
+    shifted,
+    signal,
+    simple,
+    workspace,
+)
+from scipy.optimize import minimize
+
+import hepstatlim as hsl
+from hepstatlim.fit.compiled import BinnedLikelihood
+
+pytestmark = pytest.mark.filterwarnings(FEW_EVENTS)
+MINIMIZERS = ["newton", "minuit"]
+
+
+def fit_at(spec, mu, minimizer="newton", **conventions):
+    likelihood = BinnedLikelihood(hsl.load(spec, conventions=conventions), minimizer)
+    held = {likelihood.pois[0]: (mu, mu)}
+    return likelihood.minimize(likelihood.observed, likelihood.starts(None), held)
+
+
+@pytest.mark.parametrize(
+    "conventions", [None, {"normsys": "exponential", "histosys": "linear"}], ids=str
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_newton_and_migrad_give_the_same_results(seed, conventions):
+    model = hsl.load(random_workspace(seed), conventions=conventions)
+    newton, migrad = (hsl.upper_limit(model, minimizer=m, **ASYMPTOTIC) for m in MINIMIZERS)
+    assert migrad.value == pytest.approx(newton.value, rel=1e-4)
+    assert migrad.expected == pytest.approx(newton.expected, rel=1e-4)
+    assert migrad.error == pytest.approx(newton.error, rel=1e-3)
+    newton, migrad = (hsl.fit(model, minimizer=m) for m in MINIMIZERS)
+    assert migrad.twice_nll == pytest.approx(newton.twice_nll, abs=1e-6)
+    assert migrad.values == pytest.approx(newton.values, abs=1e-3)
+
+
+@pytest.mark.parametrize("minimizer", MINIMIZERS)
+@pytest.mark.parametrize("seed", range(12))
+def test_the_zero_yield_wall_matches_a_constrained_fit(seed, minimizer):
+    # Symmetric shifts make the problem convex, so SLSQP's minimum is the only one.
+    rng = np.random.default_rng(seed)
+    n, s = np.array([0, 0, 0, 2, 5]), rng.uniform(0, 0.3, 5)
+    b = rng.uniform(0.1, 0.6, 5) + np.array([0, 0, 0, 3, 6])
+    shifts = rng.uniform(-0.3, 1.2, (3, 5))
+    modifiers = [
+        histosys(f"a{i}", (b - d).tolist(), (b + d).tolist()) for i, d in enumerate(shifts)
+    ]
+    mu = 0.5 * (seed % 2)
+
+    def mean(a):
+        return mu * s + b + a @ shifts
+
+    wanted = minimize(
+        lambda a: poisson_deviance(n, np.where(n > 0, np.maximum(mean(a), 1e-9), mean(a))) + a @ a,
+        np.zeros(3),
+        method="SLSQP",
+        constraints={"type": "ineq", "fun": mean},
+        tol=1e-13,
+    )
+    assert mean(wanted.x).min() == pytest.approx(0, abs=1e-8)
+    found = fit_at(simple(n.tolist(), s.tolist(), b.tolist(), *modifiers), mu, minimizer)
+    assert found.deviance == pytest.approx(wanted.fun, abs=1e-6)
+    assert found.expected[:5] == pytest.approx(mean(wanted.x), abs=1e-4)
+
+
+@pytest.mark.parametrize("convention", ["smooth", "linear", "quadratic"])
+def test_one_sided_variations_reach_the_minimum_of_a_global_scan(convention):
+    misses = {}
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        b = rng.uniform(10, 200, 3)
+        lo, hi = b * (1 + rng.choice([-1, 1]) * rng.uniform(0.01, 0.18, (2, 3)))
+        n = rng.poisson(b * rng.uniform(0.75, 1.3))
+        spec = simple(n.tolist(), [5, 5, 5], b.tolist(), histosys("a", lo.tolist(), hi.tolist()))
+
+        def deviance(a, n=n, b=b, lo=lo, hi=hi):
+            return (
+                poisson_deviance(n, np.maximum(5 + shifted(b, lo, hi, a, convention), 1e-9)) + a**2
+            )
+
+        excess = fit_at(spec, 1.0, histosys=convention).deviance - lowest(deviance, -8, 8, 161)[1]
+        if abs(excess) > 1e-6:
+            misses[seed] = excess
+    assert misses == {}
+
+
+def test_two_one_sided_variations_reach_the_minimum_of_a_global_scan():
+    grid, misses = np.linspace(-5, 5, 201), {}
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        b = rng.uniform(20, 200, 3)
+        variations = b * (1 + rng.choice([-1, 1], (2, 1, 1)) * rng.uniform(0.0, 0.15, (2, 2, 3)))
+        n = rng.poisson(b * rng.uniform(0.8, 1.25, 3))
+        first, second = (np.array([shifted(b, *v, a) for a in grid]) for v in variations)
+        mean = np.maximum(first[:, None] + second[None, :] - b, 1e-9)
+        scanned = (poisson_deviance(n, mean) + grid[:, None] ** 2 + grid**2).min()
+        modifiers = [histosys(f"a{i}", *v.tolist()) for i, v in enumerate(variations)]
+        found = fit_at(simple(n.tolist(), [1, 1, 1], b.tolist(), *modifiers), 0.0).deviance
+        if found > scanned + 1e-6:
+            misses[seed] = found - scanned
+    assert misses == {}
+
+
+@pytest.mark.parametrize("minimizer", MINIMIZERS)
+@pytest.mark.parametrize(
+    ("n", "lo", "hi", "convention"),
+    [
+        ([62, 68], [60, 60], [60, 60], "smooth"),
+        ([62, 68], [58, 62], [63, 55], "smooth"),
+        ([62, 68], [58, 62], [63, 55], "linear"),
+        ([45, 40], [58, 62], [63, 55], "linear"),  # the minimum is on the kink
+        ([55, 41], [42, 45], [47, 40], "smooth"),
+        ([55, 41], [42, 45], [47, 43], "quadratic"),
+    ],
+)
+def test_limits_with_several_minima_match_a_global_scan(n, lo, hi, convention, minimizer):
+    s, b = [10, 2], [50, 50]
+    scan = OneNuisance(n, lambda mu, a: mu * np.array(s) + shifted(b, lo, hi, a, convention), 8)
+    model = hsl.load(simple(n, s, b, histosys("a", lo, hi)), conventions={"histosys": convention})
+    limit = hsl.upper_limit(model, minimizer=minimizer, **ASYMPTOTIC)
+    assert limit.value == pytest.approx(scan.limit(), rel=1e-4)
+    assert limit.expected[2] == pytest.approx(scan.median_limit(), rel=1e-4)
+    z = hsl.significance(model, minimizer=minimizer, **ASYMPTOTIC).z
+    assert z**2 == pytest.approx(scan.at_zero - scan.minimum, abs=1e-6)
+
+
+@pytest.mark.parametrize(("lo", "hi"), [(1.1, 1.2), (1.2, 1.1), (0.9, 0.8), (1.0, 1.3)])
+@pytest.mark.parametrize("n", [70, 100, 140])
+def test_a_one_sided_rate_reaches_the_minimum_of_a_global_scan(n, lo, hi):
+    def deviance(a):
+        return poisson_deviance([n], [100 * (hi**a if a > 0 else lo**-a)]) + a**2
+
+    found = fit_at(simple([n], [5], [100], normsys("a", lo, hi)), 0.0, normsys="exponential")
+    assert found.deviance == pytest.approx(lowest(deviance, -6, 6)[1], abs=1e-6)
+
+
+def test_thousands_of_bins_with_their_own_factors():
+    # Each factor has a closed form, g = (n + tau) / (b + tau), when there is no signal.
+    rng = np.random.default_rng(0)
+    b = rng.uniform(5, 50, 3000)
+    n, tau = rng.poisson(b), 25.0
+    errors = modifier("shapesys", "stat", (b / tau**0.5).tolist())
+    spec = workspace(sr=(n.tolist(), signal([0.1] * b.size), sample("b", b.tolist(), errors)))
+    assert fit_at(spec, 0.0).expected[: b.size] == pytest.approx(b * (n + tau) / (b + tau))
