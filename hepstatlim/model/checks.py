@@ -1,20 +1,19 @@
 """Checks of single values that a user passes."""
 
+import math
 from collections.abc import Collection
 from numbers import Real
+from typing import Any
 
 from hepstatlim.model.errors import InputError, nearest
 
 
 def finite(value: object, what: str) -> float:
     """Return a finite number as a float."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not (value < 1e300 and -value < 1e300)
-    ):
+    real: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not abs(real) < 1e300:
         raise InputError(f"{what} must be a finite number, not {value!r:.40}.")
-    return float(value)
+    return float(real)
 
 
 def non_negative(value: object, what: str) -> float:
