@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from hepstatlim.api.inference import announced
 from hepstatlim.api.loading import Source, as_model
+from hepstatlim.api.preparing import announced
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.methods.fitting import fit_model
 from hepstatlim.model.errors import InputError, nearest
@@ -37,7 +37,9 @@ def fit(
     if minos is None or isinstance(minos, bool):
         wanted = [name for name in names if minos or (minos is None and name == model.poi)]
     else:
-        wanted = [minos] if isinstance(minos, str) else list(minos)
+        wanted = (
+            list(minos) if isinstance(minos, Iterable) and not isinstance(minos, str) else [minos]
+        )
     for name in set(wanted) - set(names):
         raise InputError(f"minos: the model has no parameter {name!r}. {nearest(name, names)}")
     minimizer = Options.parse({"minimizer": minimizer}).minimizer

@@ -52,9 +52,13 @@ def load(
                 "patch, patchset, measurement and conventions are for pyhf workspaces."
             )
         return _analysis_model(Path(source), mass)
+    if not isinstance(source, dict) and Path(source).suffix.lower() == ".root":
+        raise InputError(f"{source} holds data, not a model. Name it in an analysis file (.toml).")
     if mass is not None:
         raise InputError("mass is for analysis files. Choose a workspace's signal with patch.")
     workspace = _parsed(source)
+    if isinstance(workspace, dict) and "patches" in workspace:
+        raise InputError("That is a patch set. Give it as patchset, beside its workspace.")
     if patchset is not None or patch is not None:
         workspace = _patched(
             copy.deepcopy(source) if source is workspace else workspace, patchset, patch
@@ -74,7 +78,10 @@ def _analysis_model(path: Path, mass: float | None) -> Model:
     models = read_analysis(path, None if mass is None else [mass]).models
     if len(models) > 1:
         masses = ", ".join(f"{mass:g}" for mass in models)
-        raise InputError(f"{path} has the masses {masses}. Choose one with mass, or scan them all.")
+        raise InputError(
+            f"{path} has the masses {masses}. Choose one with --mass (mass= in Python), "
+            "or scan them all."
+        )
     return next(iter(models.values()))
 
 
@@ -87,6 +94,8 @@ def _patched(workspace: Any, patchset: Any, patch: Any) -> Any:
             return patched(workspace, copy.deepcopy(named_patch(content, patch)))
     several = isinstance(patch, list | tuple) and not any(isinstance(p, dict) for p in patch)
     for one in patch if several else [patch]:
+        if isinstance(one, str) and not Path(one).exists():
+            raise InputError(f"There is no patch file {one}. A patch's name needs its patchset.")
         content = copy.deepcopy(_parsed(one))
         with _naming(one):
             workspace = patched(workspace, content)

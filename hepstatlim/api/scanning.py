@@ -13,7 +13,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from hepstatlim.api.inference import limits_for
+from hepstatlim.api.limits import limits_for
 from hepstatlim.api.loading import FilePath, load
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.assembly import assemble, check_comparable

@@ -76,7 +76,7 @@ def _quantity(option: str, word: str) -> "float | hsl.Measured":
         forms = "3" if option == "n" else "3.2, 3.2+-0.5 or 3.2+-15%"
         raise InputError(
             f"--{option}: cannot read {word!r}. Write a number as {forms}, "
-            "with spaces between channels."
+            "with no space inside it, and a space between channels."
         )
     value = float(parts["value"])
     if parts["error"] is None:

@@ -224,7 +224,7 @@ class BinnedLikelihood:
 
     def _migrad(self, _: Tables, problem: Problem, x: Floats, *__: Point | Curvature) -> float:
         objective = self._objective(problem)
-        found = migrad(objective, x)
+        found = migrad(objective, x, self._tables.kinked)
         if found is None:
             return np.inf
         x[:] = found

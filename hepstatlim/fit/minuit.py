@@ -1,7 +1,7 @@
 """iminuit, the fitter of record, on any `Objective`."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,11 +14,12 @@ _TOLERANCE = 1e-6  # MIGRAD stops at 0.002 times this above the minimum
 _ROUNDS = 8
 
 
-def migrad(objective: Objective, start: Floats) -> Floats | None:
+def migrad(objective: Objective, start: Floats, kinked: NDArray[np.bool_]) -> Floats | None:
     """Return the minimum that MIGRAD reaches from a start, or None if it reaches none.
 
     MIGRAD's own transformation of a bounded parameter is flat at the bound, where it would neither
     converge nor leave. So a parameter that presses on its bound is held, until it stops pressing.
+    So is one that is ``kinked`` at 0 and has its minimum there.
     """
     x, lower, upper = start.copy(), objective.lower, objective.upper
     for _ in range(_ROUNDS):
@@ -31,6 +32,10 @@ def migrad(objective: Objective, start: Floats) -> Floats | None:
         x = np.where(
             (x <= lower) & ~held, x + margin, np.where((x >= upper) & ~held, x - margin, x)
         )
+        for i in np.flatnonzero(kinked & (abs(x) < 1e-2)).tolist():
+            sides = [np.where(np.arange(x.size) == i, side, x) for side in (-1e-7, 1e-7)]
+            if objective.gradient(sides[0])[i] <= 0 <= objective.gradient(sides[1])[i]:
+                x[i], held[i] = 0.0, True
         before = objective.value(x)
         x, valid = descend(objective, x, ~held, scale)
         if valid and before - objective.value(x) < 1e-8:
@@ -47,7 +52,7 @@ def descend(
     indices = np.flatnonzero(free)
     origin, unit = start[free], scale[free]
     part = restricted(objective, start, indices, origin, unit)
-    minuit = minuit_on(part, np.zeros(origin.size), [f"x{i}" for i in indices])
+    minuit = _exact_minuit(part)
     minuit.strategy, minuit.tol = 0, _TOLERANCE
     # A distant bound is left to clipping, since Minuit's transformation would only cost digits.
     for i in np.flatnonzero((part.lower > -30) | (part.upper < 30)).tolist():
@@ -80,18 +85,66 @@ def restricted(
     )
 
 
-def minuit_on(objective: Objective, start: Floats, names: Sequence[str]) -> Minuit:
-    """Return a `Minuit` that has the exact gradient and Hessian, and no limits yet."""
+def hesse(objective: Objective, x: Floats) -> Floats | None:
+    """Return HESSE's errors: 0 where held, infinite where nothing measures, None if degenerate.
+
+    It runs without limits, since Minuit's transformation distorts the curvature near one.
+    Parameters on a bound are held if the Hessian is not positive with them.
+    """
+    hessian, moving = objective.hessian(x), objective.lower < objective.upper
+    unmeasured = moving & ~hessian.any(axis=0) & (objective.gradient(x) == 0)
+    inside, scale = (x > objective.lower) & (x < objective.upper), step_sizes(hessian, x)
+    errors = np.where(unmeasured, np.inf, 0.0)
+    for free in (moving & ~unmeasured, inside & ~unmeasured):
+        if not free.any():
+            return errors
+        if (np.diag(hessian)[free] <= 0).any():
+            continue
+        minuit = _exact_minuit(restricted(objective, x, np.flatnonzero(free), x[free], scale[free]))
+        with silent(minuit):
+            minuit.hesse()
+        if minuit.fmin and minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar:
+            errors[free] = scale[free] * np.array(minuit.errors)
+            return errors
+    return None
+
+
+def named_minuit(
+    objective: Objective, x: Floats, positions: Mapping[str, int], minos: Sequence[str]
+) -> Minuit:
+    """Return a `Minuit` in the parameters' own names and units, for the user to go on with."""
+    order = np.array(list(positions.values()))
+    own = restricted(objective, x, order, np.zeros(order.size), np.ones(order.size))
+    minuit = Minuit(own.value, x[order], grad=own.gradient, name=list(positions))
+    hessian = own.hessian(x[order])
+    held = (own.lower == own.upper) | (~hessian.any(axis=0) & (own.gradient(x[order]) == 0))
+    minuit.errors, minuit.fixed, minuit.tol = step_sizes(hessian, x[order]), held.tolist(), 1e-3
+    for i in np.flatnonzero(~held).tolist():
+        minuit.limits[i] = (own.lower[i], own.upper[i])
+    with silent(minuit):
+        if minuit.nfit:
+            minuit.migrad().hesse()
+        if minuit.valid and (wanted := [name for name in minos if not minuit.fixed[name]]):
+            minuit.minos(*wanted)
+    return minuit
+
+
+def _exact_minuit(objective: Objective) -> Minuit:
+    """Return a `Minuit` at 0 that has the exact Hessian. None of its parameters may be fixed.
+
+    iminuit 2.33 would read the wrong block of that Hessian.
+    """
+    size = objective.lower.size
     with warnings.catch_warnings():
         # iminuit calls g2 redundant beside the Hessian, but needs it at a negative curvature.
         warnings.filterwarnings("ignore", "hessian overrides g2")
         return Minuit(
             objective.value,
-            start,
+            np.zeros(size),
             grad=objective.gradient,
             g2=lambda x: np.diag(objective.hessian(x)),
             hessian=objective.hessian,
-            name=names,
+            name=[f"x{i}" for i in range(size)],
         )
 
 

@@ -48,7 +48,10 @@ def distance_to_rise(
         return 0.0
 
     def excess(distance: float) -> tuple[float, float]:
-        fit = profile.at(origin + sign * distance)
+        try:
+            fit = profile.at(origin + sign * distance)
+        except FitError:  # some yield would have to be negative there
+            return math.inf, 0.0
         root = math.sqrt(max(fit.deviance - best.deviance, 1e-300))
         return root - math.sqrt(rise), sign * fit.gradient[profile.index] / (2 * root)
 

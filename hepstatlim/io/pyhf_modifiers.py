@@ -60,7 +60,7 @@ class ModifierReader:
                 if kind == "histosys":
                     down, up = entry["data"]["lo_data"], entry["data"]["hi_data"]
                     if down != nominal or up != nominal:
-                        math.fsum(down + up)  # raises unless both are lists of numbers
+                        sum(down + up, 0.0)  # raises unless both are lists of numbers
                         modifiers.append(Shape(name, tuple(down), tuple(up), shape))
                     kind = "normsys"
                 elif kind == "normsys":
@@ -114,7 +114,7 @@ class ModifierReader:
         for i, (value, error) in enumerate(zip(nominal, errors, strict=True)):
             total = totals.setdefault((channel, i), [0.0, 0.0])
             total[0] += value
-            total[1] += error**2
+            total[1] += error * error
         return PerBin(tuple(f"{name}[{first + i}]" for i in range(size)))
 
     def _parameters(self, name: str, kind: str) -> list[Parameter]:
@@ -129,8 +129,9 @@ class ModifierReader:
         parameters = []
         for i, (total, variance) in enumerate(self._totals[name].values()):
             # Without a yield or an error the factor is fixed, under pyhf's stand-in constraint.
-            fixed = total**2 == 0 or variance == 0
-            tau = 1.0 if fixed else total**2 / variance
+            tau = total * total / variance if variance else 0.0
+            if fixed := not 0 < tau < math.inf:
+                tau = 1.0
             if self._conventions[kind] == "poisson":
                 constraint = Constraint.poisson(tau, tau)
             else:

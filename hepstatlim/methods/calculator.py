@@ -48,5 +48,5 @@ class Calculator(Protocol):
     def significance(self) -> float:
         """Return the observed Z."""
 
-    def expected_significance(self) -> float:
+    def expected_significance(self) -> float | None:
         """Return the median Z for a signal strength of 1."""

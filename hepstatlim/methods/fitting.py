@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 from iminuit import Minuit
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Objective, Ranges
-from hepstatlim.fit.minuit import minuit_on, restricted, silent, step_sizes
+from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Ranges
+from hepstatlim.fit.minuit import hesse, named_minuit, step_sizes
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.model.binned import Model
@@ -27,42 +28,31 @@ def fit_model(
         null = dict.fromkeys(likelihood.pois, (0.0, 0.0))
         starts.append(likelihood.minimize(data, likelihood.starts(None), null).x)
     best = best_fit(likelihood, data, starts, ranges)
-
-    names = [p.name for p in model.parameters]
-    position = {p.name: i for i, p in enumerate(likelihood.parameters)}
-    order = np.array([position[name] for name in names])
-    x, whole = best.x[order], likelihood.objective(best)
-    objective = restricted(whole, best.x, order, np.zeros(x.size), np.ones(x.size))
-    minuit, errors, warnings = _hesse(objective, x, names)
-    moving = {name for name in names if not minuit.fixed[name]}
-    if minuit.valid and (wanted := [name for name in minos if name in moving]):
-        with silent(minuit):
-            minuit.minos(*wanted)
-
-    def profile_errors(name: str) -> tuple[float, float]:
-        # MINOS gives the start. Its own fits know neither the zero-yield wall nor other minima.
-        index, found = position[name], minuit.merrors.get(name)
-        guesses = (found.lower, found.upper) if found and found.is_valid else (0.0, 0.0)
-        return _profile_errors(likelihood, best, ranges, index, guesses)
-
-    on_bound = (x <= objective.lower) | (x >= objective.upper)
-    profiled = {
-        name: profile_errors(name)
-        for name, bounded in zip(names, on_bound, strict=True)
-        if name in moving and (bounded or name in minos)
-    }
-    for i in np.flatnonzero(on_bound):  # no parabola describes a minimum on a bound
-        errors[i] = max(map(abs, profiled.get(names[i], (errors[i],))))
-    values = dict(zip(names, x.tolist(), strict=True))
+    objective = likelihood.objective(best)
+    errors, warnings = hesse(objective, best.x), bound_warnings(likelihood, best, with_poi=True)
+    moving = objective.lower < objective.upper
+    if errors is None:
+        errors = np.where(moving, math.inf, 0.0)
+        warnings.append("Some parameters are degenerate, and have no parabolic errors. Use minos.")
+    on_bound = (best.x <= objective.lower) | (best.x >= objective.upper)
+    profiled = {}
+    for i, p in enumerate(likelihood.parameters):
+        if moving[i] and (on_bound[i] or p.name in minos):
+            profiled[p.name] = _profile_errors(likelihood, best, ranges, i, errors[i])
+            if on_bound[i]:  # no parabola describes a minimum there
+                errors[i] = max(map(abs, profiled[p.name]))
+    position = _positions(model, likelihood)
+    values = {name: float(best.x[i]) for name, i in position.items()}
     return Fit(
         poi=values.get(model.poi),
         poi_name=model.poi,
+        unit=model.unit,
         values=values,
-        errors=dict(zip(names, errors.tolist(), strict=True)),
+        errors={name: float(errors[i]) for name, i in position.items()},
         minos={name: profiled[name] for name in minos if name in profiled},
         twice_nll=likelihood.twice_nll(best),
-        warnings=(*warnings, *bound_warnings(likelihood, best, with_poi=True)),
-        minuit=minuit,
+        warnings=tuple(warnings),
+        make_minuit=partial(_minuit, model, best.x, ranges, [n for n in minos if n in profiled]),
     )
 
 
@@ -87,63 +77,30 @@ def bound_warnings(likelihood: Likelihood, fit: Minimum, *, with_poi: bool = Fal
     ]
 
 
-def _hesse(objective: Objective, x: Floats, names: list[str]) -> tuple[Minuit, Floats, list[str]]:
-    """Return Minuit at the minimum, the parabolic errors, and any doubt about them."""
-    hessian, fixed = objective.hessian(x), objective.lower == objective.upper
-    unmeasured = ~fixed & ~hessian.any(axis=0) & (objective.gradient(x) == 0)
-    on_bound = ~fixed & ((x <= objective.lower) | (x >= objective.upper))
+def _positions(model: Model, likelihood: Likelihood) -> dict[str, int]:
+    """Return where the likelihood keeps each parameter, in the model's order."""
+    index = {p.name: i for i, p in enumerate(likelihood.parameters)}
+    return {p.name: index[p.name] for p in model.parameters}
 
-    def started(held: np.ndarray) -> Minuit:
-        minuit = minuit_on(objective, x, names)
-        minuit.errors, minuit.fixed, minuit.tol = step_sizes(hessian, x), held.tolist(), 1e-4
-        return minuit
 
-    def parabolic(minuit: Minuit) -> Floats | None:
-        if not minuit.nfit:
-            return np.zeros(x.size)
-        with silent(minuit):
-            minuit.hesse()
-        exact = (
-            minuit.fmin and minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar
-        )
-        return (
-            np.sqrt(np.diag(minuit.covariance)) if exact and minuit.covariance is not None else None
-        )
-
-    minuit = started(fixed | unmeasured)
-    for i in np.flatnonzero(~fixed).tolist():
-        minuit.limits[i] = (objective.lower[i], objective.upper[i])
-    if minuit.nfit:
-        with silent(minuit):
-            minuit.migrad()
-    errors = parabolic(minuit)
-    # Minuit's transformation distorts the curvature at a bound, so it is taken without limits.
-    for held in (fixed | unmeasured, fixed | unmeasured | on_bound) if on_bound.any() else ():
-        if (errors := parabolic(started(held))) is not None:
-            break
-    if errors is None:
-        warning = (
-            "Some parameters are degenerate, so there are no parabolic errors. Fix one of them."
-        )
-        return minuit, np.where(fixed, 0.0, math.inf), [warning]
-    return minuit, np.where(unmeasured, math.inf, errors), []
+def _minuit(model: Model, x: Floats, ranges: Ranges, minos: list[str]) -> Minuit:
+    likelihood = BinnedLikelihood(model)
+    objective = likelihood.objective(likelihood.minimize(likelihood.observed, x, ranges))
+    return named_minuit(objective, x, _positions(model, likelihood), minos)
 
 
 def _profile_errors(
-    likelihood: Likelihood, best: Minimum, ranges: Ranges, index: int, guesses: tuple[float, float]
+    likelihood: Likelihood, best: Minimum, ranges: Ranges, index: int, parabolic: float
 ) -> tuple[float, float]:
+    """Return MINOS's errors, from fits that know the zero-yield wall and other minima."""
     objective = likelihood.objective(best)
-    fallback = step_sizes(objective.hessian(best.x), best.x)[index]
-    if slope := abs(best.gradient[index]):
-        fallback = min(fallback, 1 / slope)
+    guess, slope = parabolic, abs(best.gradient[index])
+    if not 0 < guess < math.inf:
+        guess = 1 / slope if slope > 0 else step_sizes(objective.hessian(best.x), best.x)[index]
     down, up = (
         distance_to_rise(
-            Profile(likelihood, best.data, index, best.x, ranges),
-            best,
-            1.0,
-            bound[index],
-            abs(guess) or fallback,
+            Profile(likelihood, best.data, index, best.x, ranges), best, 1.0, bound, guess
         )
-        for bound, guess in zip((objective.lower, objective.upper), guesses, strict=True)
+        for bound in (objective.lower[index], objective.upper[index])
     )
     return float(down), float(up)

@@ -36,20 +36,30 @@ class Averaged:
                 return largest
             shares = np.exp(terms - largest)
             total = float(shares.sum())
-            better = self.grid.refined(shares / total) if self._adapts else self.grid
+            found = largest + math.log(total)
+            better = self.grid.refined(shares / total, found) if self._adapts else self.grid
             if better is self.grid:
-                return largest + math.log(total)
+                return found
             self._use(better)
 
     def quantile(self, level: float, mu: float = 0.0) -> int:
         """Return the smallest count whose cumulative probability reaches a level."""
-        low, high = -1, 0
-        while self.log_mean(partial(log_at_most, high), mu) < math.log(level):
-            low, high = high, 2 * high + 1
+
+        def reached(count: int) -> bool:
+            return count >= 0 and self.log_mean(partial(log_at_most, count), mu) >= math.log(level)
+
+        # Start near the answer, since a probe far in the tails would make the grid grow for good.
+        weights, means = np.exp(self._log_weights), mu * self._signal + self._background
+        order = np.argsort(means := np.broadcast_to(means, weights.shape), axis=None)
+        middle = means.ravel()[order[np.searchsorted(np.cumsum(weights.ravel()[order]), level)]]
+        low, high, step = int(middle) - 1, int(middle), int(math.sqrt(middle)) + 1
+        while not reached(high):
+            low, high, step = high, high + step, 2 * step
+        while reached(low):
+            low, high, step = max(low - step, -1), low, 2 * step
         while high - low > 1:
             middle = (low + high) // 2
-            reached = self.log_mean(partial(log_at_most, middle), mu) >= math.log(level)
-            low, high = (low, middle) if reached else (middle, high)
+            low, high = (low, middle) if reached(middle) else (middle, high)
         return high
 
     def _use(self, grid: Grid) -> None:

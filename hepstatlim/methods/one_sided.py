@@ -1,38 +1,53 @@
 """CLs and classical upper limits, as a method that studies can run."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
 
 from hepstatlim.methods.calculator import Calculator
+from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
 from hepstatlim.methods.one_count import OneCount
+from hepstatlim.methods.selection import too_few_events
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
 
 
-class OneSided:
-    """The method ``f(model, cl)`` for options whose calculator is already chosen."""
+class OneSided(Method):
+    """The method for options whose calculator is already chosen."""
 
     def __init__(self, options: Options) -> None:
-        self._options, self._ratio = options, options.method == "cls"
+        super().__init__(options)
+        self._ratio = options.method == "cls"
         self._first: tuple[Model, Calculator] | None = None
 
-    def __call__(self, model: Model, cl: float) -> float:
-        """Return the upper limit: 0 if every signal is excluded, infinity if none is."""
-        return self.calculator(model).limit(1 - cl, ratio=self._ratio)
+    def pieces(self, model: Model, cl: float) -> Pieces:
+        """Return the range from 0 to the limit."""
+        return limit_pieces(self.calculator(model).limit(1 - cl, ratio=self._ratio))
 
     def expected(self, model: Model, cl: float) -> list[float]:
         """Return the band of limits under background only."""
-        quantiles = self._options.quantiles
+        quantiles = self.options.quantiles
         return self.calculator(model).expected_limits(1 - cl, quantiles, ratio=self._ratio)
 
-    def derivatives(self, model: Model, cl: float) -> Mapping[str, float]:
+    def derivatives(self, model: Model, cl: float) -> Mapping[str, Ends]:
         """Return the limit's derivative in each input, or none for a limit that steps."""
-        return self.calculator(model).derivatives(1 - cl, ratio=self._ratio)
+        slopes = self.calculator(model).derivatives(1 - cl, ratio=self._ratio)
+        return {name: (0.0, slope) for name, slope in slopes.items()}
 
     def expectations(self, model: Model) -> Mapping[str, float]:
         """Return each measurement's expectation at the best fit."""
         return self.calculator(model).expectations()
+
+    def assumptions(self, model: Model, *, discovery: bool = False) -> dict[str, Any]:
+        """Return the calculator's assumptions, and any doubts about them."""
+        calculator = self.calculator(model)
+        doubts = list(calculator.warnings)
+        asymptotic = self.options.calculator == "asymptotic"
+        if asymptotic and (few := too_few_events(model, self.options, discovery=discovery)):
+            doubts.insert(0, f"{few.split(' (')[0]}: the result may be too strong.")
+        statistic = {"statistic": "q0"} if asymptotic and discovery else {}
+        return {**calculator.assumptions, **statistic, "warnings": tuple(doubts)}
 
     def calculator(self, model: Model) -> Calculator:
         """Return the calculator of a model. That of the first model asked about keeps its fits."""
@@ -42,21 +57,18 @@ class OneSided:
         self._first = self._first or (model, calculator)
         return calculator
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> AbstractContextManager[None]:
         """Prepare for the calculator's work. Only the asymptotic one loads numba."""
-        if self._options.calculator == "exact":
-            yield
-            return
+        if self.options.calculator == "exact":
+            return super().running()
         from hepstatlim.fit.kernels.compiling import running_kernels
 
-        with running_kernels():
-            yield
+        return running_kernels()
 
     def _new_calculator(self, model: Model) -> Calculator:
-        if self._options.calculator == "exact":
+        if self.options.calculator == "exact":
             return OneCount(model) if len(model.bin_names) == 1 else SeveralCounts(model)
         from hepstatlim.methods.asymptotic import Asymptotic
 
-        prefit = self._options.asimov == "prefit"
-        return Asymptotic(model, prefit=prefit, minimizer=self._options.minimizer)
+        prefit = self.options.asimov == "prefit"
+        return Asymptotic(model, prefit=prefit, minimizer=self.options.minimizer)

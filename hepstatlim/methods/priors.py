@@ -1,14 +1,15 @@
 """Constraints read as priors, and the yields of a bin over them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.interpolate import CubicSpline
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.poisson import Floats, log_at_least, log_at_most
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.errors import FitError
@@ -17,6 +18,7 @@ from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Sample
 
 _DEEPEST_SCORE = 37.0  # where a tail probability underflows
+_TABLE = 1000
 
 
 def prior_values(parameter: Parameter, scores: Floats) -> Floats:
@@ -27,9 +29,12 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
     assert parameter.constraint
     kind, centre, weight, log_uniform = parameter.constraint
     bounds = np.array([parameter.lower, parameter.upper])
+    if kind == GAUSSIAN and np.isinf(bounds).all():
+        return centre + scores * weight**-0.5
     if kind == GAUSSIAN:
         return centre + _cut_normal(scores, *((bounds - centre) * weight**0.5)) * weight**-0.5
-    if abs(scores).max() > _DEEPEST_SCORE:
+    deep = abs(scores) > _DEEPEST_SCORE
+    if deep.any() and (kind != POISSON or parameter.stated_bounds):
         raise FitError(
             f"The data lie too far out in the prior of {parameter.name!r} to sum over it. "
             'Use calculator="asymptotic".'
@@ -47,7 +52,22 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
     bounds = np.maximum(bounds, 0) / scale
     cut_low, cut_high = below(bounds[0]), above(bounds[1])
     tail = special.ndtr(-abs(scores)) * (1 - cut_low - cut_high)
-    return scale * np.where(scores < 0, from_below(cut_low + tail), from_above(cut_high + tail))
+    values = np.where(scores < 0, from_below(cut_low + tail), from_above(cut_high + tail))
+    if deep.any():
+        values[deep] = _deep_gamma(shape[0], scores[deep])
+    return scale * values
+
+
+def _deep_gamma(shape: float, scores: Floats) -> Floats:
+    """Return quantiles of a gamma distribution by bisection in the logarithms."""
+    low, high = np.full(scores.size, -700.0), np.full(scores.size, 60.0)
+    wanted = special.log_ndtr(-abs(scores))
+    for _ in range(60):
+        middle = (low + high) / 2
+        below, above = log_at_least(shape, np.exp(middle)), log_at_most(shape - 1, np.exp(middle))
+        short = np.where(scores < 0, below < wanted, above > wanted)
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return np.exp(high)
 
 
 def _cut_normal(scores: Floats, low: float, high: float) -> Floats:
@@ -87,14 +107,15 @@ class Bin:
         return signal, background
 
     def spreads(self, mu: float) -> dict[str, float]:
-        """Return how far each nuisance moves the yield, in Poisson standard deviations."""
+        """Return how far (signed) each nuisance moves the yield, in Poisson standard deviations."""
         signal, background = self.yields({})
         noise = math.sqrt(mu * signal[0] + background[0] + 1)
         spreads = {}
         for p in self.nuisances:
             signal, background = self.yields({p.name: prior_values(p, np.array([-1.0, 0.0, 1.0]))})
-            if spread := float(abs(np.diff(mu * signal + background)).max(initial=0.0)):
-                spreads[p.name] = spread / noise
+            below, above = np.diff(np.broadcast_to(mu * signal + background, 3))
+            if spread := max(abs(below), abs(above)):
+                spreads[p.name] = math.copysign(spread / noise, below + above)
         return spreads
 
 
@@ -102,9 +123,16 @@ def _yield(sample: Sample, values: Mapping[str, Floats]) -> Floats:
     template, scale = np.array(sample.nominal[0]), np.array(1.0)
     for m in sample.modifiers:
         assert not isinstance(m, PerBin)
-        at = values[m.parameter]
         if isinstance(m, Shape):
-            template = template + sample.shifts(m, at.ravel().tolist()).reshape(at.shape)
+            template = template + _on_array(partial(sample.shifts, m), values[m.parameter])
         else:
-            scale = scale * m.at(at.ravel().tolist()).reshape(at.shape)
+            scale = scale * _on_array(m.at, values[m.parameter])
     return template * scale
+
+
+def _on_array(function: Callable[[list[float]], Floats], at: Floats) -> Floats:
+    """Evaluate a function that takes its values one by one: on a large array, through a table."""
+    if at.size <= _TABLE:
+        return function(at.ravel().tolist()).reshape(at.shape)
+    knots = np.linspace(at.min(), at.max(), _TABLE)
+    return CubicSpline(knots, function(knots.tolist()).ravel())(at)

@@ -1,7 +1,8 @@
 """Averages over the priors of nuisance parameters, without random numbers.
 
 Each prior is mapped to a normal score, in which the trapezoid rule converges exponentially.
-Beyond three nuisances, the strongest keeps its own axis and the rest share one, of Sobol' points.
+Beyond three nuisances the scores are rotated, so that one axis runs along their joint effect. What
+is left acts only at second order, and a set of Sobol' points covers it.
 """
 
 import math
@@ -20,11 +21,11 @@ from hepstatlim.model.parameters import Parameter
 
 _MOST_AXES = 3
 _MOST_NODES = 6_000_000
-_WIDEST_STEP, _FIRST_REACH = 0.75, 6.5
+_WIDEST_STEP, FIRST_REACH = 0.75, 6.5
 _EDGE_SHARE = 1e-8
 # An axis is refined while its even and odd nodes differ by more than this. The trapezoid rule's
 # own error is about the fourth power of that difference.
-_TRAPEZOID_SPLIT, _SOBOL_SPLIT = 3e-4, 5e-4
+_TRAPEZOID_SPLIT, _SOBOL_SPLIT = 3e-4, 2e-4
 
 
 class Trapezoid(NamedTuple):
@@ -45,7 +46,7 @@ class Trapezoid(NamedTuple):
         scores = self.step * np.arange(self.first, self.last + 1, dtype=np.float64)
         return {self.name: scores}, math.log(self.step / math.sqrt(2 * math.pi)) - scores**2 / 2
 
-    def refined(self, shares: Floats) -> Self:
+    def refined(self, shares: Floats, log_integral: float) -> Self:
         """Return a wider or finer axis, if the nodes' shares of the integral call for one."""
         grow = [self.size // 2 * bool(share > _EDGE_SHARE) for share in shares[[0, -1]]]
         if any(grow):
@@ -66,10 +67,12 @@ class Sobol(NamedTuple):
         scores = _sobol_scores(len(self.names), self.size)
         return dict(zip(self.names, scores, strict=True)), np.full(self.size, -math.log(self.size))
 
-    def refined(self, shares: Floats) -> Self:
+    def refined(self, shares: Floats, log_integral: float) -> Self:
         """Return an axis of twice the points, if its two halves disagree."""
         split = abs(shares[: self.size // 2].sum() - shares[self.size // 2 :].sum())
-        return self._replace(size=2 * self.size) if split > _SOBOL_SPLIT else self
+        # A tail falls ever faster, so the same error in it moves a limit or a Z ever less.
+        allowed = _SOBOL_SPLIT * max(1.0, -log_integral / 2.5) ** 2
+        return self._replace(size=2 * self.size) if split > allowed else self
 
 
 @dataclass(frozen=True)
@@ -77,22 +80,25 @@ class Grid:
     """The product of some axes."""
 
     axes: tuple[Trapezoid | Sobol, ...]
+    direction: tuple[float, ...] = ()
+    """The unit vector among the scores along which the first axis runs, if they are rotated."""
 
     @classmethod
-    def for_spreads(cls, spreads: Mapping[str, float]) -> Self:
+    def for_spreads(cls, spreads: Mapping[str, float], reach: float = FIRST_REACH) -> Self:
         """Return a grid for nuisances that move a count by so many standard deviations each."""
-        names = sorted(spreads, key=lambda name: -spreads[name])
-        own = names if len(names) <= _MOST_AXES else names[:1]
-        axes: list[Trapezoid | Sobol] = []
-        smoothed = 1.0  # averaging over a stronger nuisance smooths the integrand for the next
-        for name in own:
-            step = _WIDEST_STEP * smoothed / math.hypot(smoothed, spreads[name])
-            reach = math.ceil(_FIRST_REACH / step)
-            axes.append(Trapezoid(name, step, -reach, reach))
-            smoothed = math.hypot(smoothed, spreads[name])
-        if rest := tuple(names[len(own) :]):
-            axes.append(Sobol(rest, 2 ** max(9, len(rest).bit_length() + 3)))
-        return cls(tuple(axes))
+
+        def axis(name: str, spread: float) -> Trapezoid:
+            step = _WIDEST_STEP / math.hypot(1.0, spread)
+            return Trapezoid(name, step, -math.ceil(reach / step), math.ceil(reach / step))
+
+        names = sorted(spreads, key=lambda name: -abs(spreads[name]))
+        if len(names) > _MOST_AXES:
+            joint = math.hypot(*spreads.values())
+            rest = Sobol(tuple(names[1:]), 2 ** min(len(names).bit_length() + 8, 13))
+            return cls((axis(names[0], joint), rest), tuple(spreads[n] / joint for n in names))
+        # Averaging over a stronger nuisance smooths the integrand for the next.
+        smoothing = [math.hypot(1.0, *(spreads[n] for n in names[:i])) for i in range(len(names))]
+        return cls(tuple(axis(n, spreads[n] / s) for n, s in zip(names, smoothing, strict=True)))
 
     @property
     def size(self) -> int:
@@ -107,20 +113,26 @@ class Grid:
                 'Use systematics="profile" with calculator="asymptotic".'
             )
         by_name = {p.name: p for p in parameters}
-        values, log_weights = {}, np.zeros(1)
+        scores: dict[str, Floats] = {}
+        log_weights = np.zeros(1)
         for index, axis in enumerate(self.axes):
             shape = [-1 if i == index else 1 for i in range(len(self.axes))]
-            scores, weights = axis.nodes()
+            own, weights = axis.nodes()
             log_weights = log_weights + weights.reshape(shape)
-            for name, score in scores.items():
-                values[name] = prior_values(by_name[name], score).reshape(shape)
-        return values, log_weights
+            scores |= {name: score.reshape(shape) for name, score in own.items()}
+        if self.direction:  # the reflection that takes the first axis to this direction
+            normal = np.array(self.direction)
+            normal[0] += math.copysign(1.0, normal[0])
+            pairs = list(zip(scores, normal, strict=True))
+            along = sum(part * scores[name] for name, part in pairs) * 2 / (normal @ normal)
+            scores = {name: scores[name] - part * along for name, part in pairs}
+        return {name: prior_values(by_name[name], z) for name, z in scores.items()}, log_weights
 
-    def refined(self, shares: Floats) -> Self:
+    def refined(self, shares: Floats, log_integral: float) -> Self:
         """Return a better grid if the nodes' shares of an integral call for one, or else this."""
         for index, axis in enumerate(self.axes):
             others = tuple(i for i in range(len(self.axes)) if i != index)
-            if (better := axis.refined(shares.sum(axis=others))) is not axis:
+            if (better := axis.refined(shares.sum(axis=others), log_integral)) is not axis:
                 return replace(self, axes=(*self.axes[:index], better, *self.axes[index + 1 :]))
         return self
 

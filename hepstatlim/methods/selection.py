@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from scipy.special import ndtri
 
@@ -34,9 +35,17 @@ def choose_calculator(models: Iterable[Model], options: Options, *, discovery: b
     if options.calculator == "auto":
         for model in models:
             if doubt := too_few_events(model, options, discovery=discovery):
+                hybrid = replace(options, systematics="hybrid")
+                summable = not any(_obstacle_to_sum(other, hybrid) for other in models)
                 raise InputError(
-                    f"{doubt}, and there is no exact sum: {obstacle}. To use the formulae anyway, "
-                    'give --calculator asymptotic (in Python, calculator="asymptotic").'
+                    f"{doubt}. "
+                    + (
+                        "--systematics hybrid averages over the uncertainties in an exact sum. "
+                        if summable
+                        else f"There is no exact sum, since {obstacle}. "
+                    )
+                    + "To use the formulae anyway, give --calculator asymptotic "
+                    '(in Python, calculator="asymptotic").'
                 )
     return "asymptotic"
 
@@ -51,8 +60,8 @@ def too_few_events(model: Model, options: Options, *, discovery: bool = False) -
     if count >= needed:
         return None
     return (
-        f"Too few events for the asymptotic formulae (in effect {count:.3g} are expected where the "
-        f"signal is, and {math.ceil(needed)} are needed)"
+        f"Too few events for the asymptotic formulae (they need {math.ceil(needed)}, and the bins "
+        f"with signal in effect expect {count:.3g}, counting half of the signal at the limit)"
     )
 
 

@@ -10,18 +10,20 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtri
 
 from hepstatlim.methods.calculator import Tails
-from hepstatlim.methods.poisson import Floats, log_pmf
+from hepstatlim.methods.poisson import Floats, log_at_least, log_pmf
 from hepstatlim.methods.priors import Bin
-from hepstatlim.methods.quadrature import Grid
+from hepstatlim.methods.quadrature import FIRST_REACH, Grid
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.summed import Summed
 from hepstatlim.model.binned import Model
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.errors import FitError, InputError
 
 _MOST_TERMS = 20_000_000
 _NEGLIGIBLE = 1e-14
+_NO_BACKGROUND = 1e3
 _TIE = 1e-10
 # Beyond this the tail of a prior matters more than the fixed grid reaches.
 _DEEPEST_TAIL = {True: 1e-7, False: 1e-280}
@@ -74,20 +76,20 @@ class Outcomes:
 class SeveralCounts(Summed):
     """A `Calculator` for a few bins with few events. Bins without signal carry no weight."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, reach: float = FIRST_REACH) -> None:
         super().__init__(model, "likelihood ratio")
+        self._reach = reach
         self._used = np.flatnonzero(model.signal_yields)
-        self._bins, self._shared, self._private = _grids(model)
+        self._bins, self._shared, self._private = _grids(model, reach)
         values, log_weights = self._shared.nodes(model.parameters)
         self._nodes = np.exp(log_weights).ravel()
         outer = {k: np.broadcast_to(v, log_weights.shape).reshape(-1, 1) for k, v in values.items()}
         self._yields = []
         for counted, grid in zip(self._bins, self._private, strict=True):
             values, log_weights = grid.nodes(model.parameters)
-            kept = log_weights > math.log(_NEGLIGIBLE)
+            kept = log_weights > -((reach + 1.5) ** 2) / 2
             inner = {k: np.broadcast_to(v, kept.shape)[kept] for k, v in values.items()}
             self._yields.append((*counted.yields(outer | inner), np.exp(log_weights[kept])))
-        self._null_tables: dict[int, list[Floats]] = {}
 
     @staticmethod
     def work(model: Model) -> float:
@@ -98,7 +100,7 @@ class SeveralCounts(Summed):
         outcomes = math.exp(min(max(np.log(lengths).sum() / 2, np.log(lengths).max()), 50))
         if outcomes > _MOST_TERMS:
             return outcomes
-        _, shared, private = _grids(model)
+        _, shared, private = _grids(model, FIRST_REACH)
         return float(shared.size * (outcomes + lengths @ [grid.size for grid in private] / 4))
 
     def tails(self, mu: float) -> Tails:
@@ -113,7 +115,11 @@ class SeveralCounts(Summed):
     def _weights(self, mu: float) -> Floats:
         signal, background = self._model.signal_yields, self._model.background_yields
         scaled = max(mu, 1e-9 * strength_for(self._model, 1.0)) * signal[self._used]
-        return np.log1p(scaled / np.maximum(background[self._used], 1e-100))
+        # An event where there is no background outweighs all others, whichever bin it is in.
+        some = background[self._used] > 0
+        return np.where(
+            some, np.log1p(scaled / np.where(some, background[self._used], 1)), _NO_BACKGROUND
+        )
 
     def _tables(self, mu: float, most: Floats) -> list[Floats]:
         """Return each bin's probabilities, for counts up to ``most`` or as far as they matter."""
@@ -158,15 +164,23 @@ class SeveralCounts(Summed):
             total = self._quantile(1.0, weights, 0.5)
         else:
             total = float(weights @ self._model.counts[self._used])
-        tables = []
-        for table, weight in zip(
-            self._tables(0.0, np.full(weights.size, np.inf)), weights, strict=True
-        ):
-            # Counts that reach the total alone need not be told apart.
-            enough = min(math.ceil(total / weight), table.shape[1] - 1)
-            tables.append(np.column_stack([table[:, :enough], table[:, enough:].sum(axis=1)]))
+        tables, events = [], total / weights.max()
+        for (_, background, inner), weight in zip(self._yields, weights, strict=True):
+            mean = np.broadcast_to(background, (self._nodes.size, inner.size))
+            # Counts that reach the total alone, or that cannot matter, share the last column.
+            last = math.ceil(min(total / weight, mean.max() + 8 * mean.max() ** 0.5 + events + 12))
+            _check_size(last * mean.size)
+            single = inner @ np.exp(log_pmf(np.arange(float(last)), mean[..., None]))
+            tables.append(np.column_stack([single, np.exp(log_at_least(last, mean)) @ inner]))
         p_value = Outcomes(tables, weights, self._nodes, math.inf).at_least(total)
-        return math.log(p_value) if p_value > 1e-10 else -math.inf
+        if p_value < 1e-280:
+            if weights.max() == _NO_BACKGROUND <= total:
+                return -math.inf
+            raise FitError('The excess is too large to sum. Use calculator="asymptotic".')
+        z = -float(ndtri(min(p_value, 0.5)))
+        if self._model.nuisances and z + 2.5 > self._reach:  # the priors' far tails matter
+            return SeveralCounts(self._model, z + 4)._log_p_value(expected=expected)
+        return math.log(p_value)
 
     def _check_depth(self, probability: float) -> None:
         if probability < _DEEPEST_TAIL[bool(self._model.nuisances)]:
@@ -188,14 +202,18 @@ class SeveralCounts(Summed):
                 high *= 1.12
 
 
-def _grids(model: Model) -> tuple[list[Bin], Grid, list[Grid]]:
+def _grids(model: Model, reach: float) -> tuple[list[Bin], Grid, list[Grid]]:
     """Return the bins with signal, a grid of their shared nuisances, and one of each bin's own."""
     bins = [b for b, signal in zip(Bin.all_of(model), model.signal_yields, strict=True) if signal]
     spreads = [counted.spreads(strength_for(model, 3.0)) for counted in bins]
     uses = Counter(name for spread in spreads for name in spread)
-    shared = {n: math.hypot(*(s.get(n, 0.0) for s in spreads)) for n in uses if uses[n] > 1}
+    shared = {
+        n: math.copysign(math.hypot(*effects), sum(effects))
+        for n in uses
+        if uses[n] > 1 and (effects := [s.get(n, 0.0) for s in spreads])
+    }
     private = [{n: size for n, size in spread.items() if n not in shared} for spread in spreads]
-    return bins, Grid.for_spreads(shared), [Grid.for_spreads(own) for own in private]
+    return bins, Grid.for_spreads(shared, reach), [Grid.for_spreads(own, reach) for own in private]
 
 
 def _check_size(terms: int) -> None:

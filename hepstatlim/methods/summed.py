@@ -12,6 +12,7 @@ from hepstatlim.fit.plain import expectations
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
+from hepstatlim.model.errors import FitError, InputError
 
 
 class Summed(ABC):
@@ -66,9 +67,12 @@ class Summed(ABC):
         """Return the normal score of the observed p-value."""
         return -float(ndtri_exp(min(self._log_p_value(expected=False), 0.0)))
 
-    def expected_significance(self) -> float:
-        """Return the same for the median outcome with a signal strength of 1."""
-        return -float(ndtri_exp(min(self._log_p_value(expected=True), 0.0)))
+    def expected_significance(self) -> float | None:
+        """Return the same for the median outcome at a signal strength of 1, if it can."""
+        try:
+            return -float(ndtri_exp(min(self._log_p_value(expected=True), 0.0)))
+        except (FitError, InputError):  # in some units a strength of 1 is a million events
+            return None
 
     def _crossing(self, tails: Callable[[float], Tails], alpha: float, ratio: bool) -> float:
         """Return the signal strength above which the test rejects."""

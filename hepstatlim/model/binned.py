@@ -105,6 +105,17 @@ class Model:
         """The nominal background in every bin."""
         return self._nominal_yields(signal=False)
 
+    @property
+    def has_signal(self) -> bool:
+        """Whether the signal strength changes any yield."""
+        return bool(self.signal_yields.any())
+
+    @property
+    def signal_shares(self) -> list[float]:
+        """The fraction of the signal in each count."""
+        signal = np.maximum(self.signal_yields, 0.0)
+        return (signal / (signal.sum() or 1.0)).tolist()
+
     def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
         values = {p.name: p.nominal for p in self.parameters} | {self.poi: 1.0}
         totals = [np.zeros(channel.size) for channel in self.channels]
@@ -128,7 +139,7 @@ class Model:
         for p in self.nuisances:
             if p.constraint is None:
                 continue
-            component = p.group or p.name
+            component = (p.group or p.name) + " (measured)" * (COUNTS in (p.group, p.name))
             if p.rescales:
                 inputs[p.name] = Input(0.0, 1.0, component)
             else:

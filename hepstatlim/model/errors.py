@@ -28,6 +28,6 @@ def nearest(name: object, known: Iterable[str]) -> str:
         return f"Did you mean {by_lower[close[0]]!r}?"
     if not by_lower:
         return "There is none to choose from."
-    shown = get_close_matches(wanted, by_lower, n=8, cutoff=0)
+    shown = get_close_matches(wanted, by_lower, n=24, cutoff=0)
     more = f" and {len(by_lower) - len(shown)} more" if len(by_lower) > len(shown) else ""
     return f"Choose from {', '.join(repr(by_lower[key]) for key in shown)}{more}."

@@ -45,7 +45,7 @@ class Measured:
         if self.value == 0 < self.error and distribution != "gaussian":
             raise InputError(
                 f"A {distribution} uncertainty is relative, so it cannot describe "
-                f'0 ± {self.error:g}. Use distribution="gaussian".'
+                f'0 ± {self.error:g}. Use distribution="gaussian" (0+-0.3:gaussian in a command).'
             )
 
     def constrained(self, name: str, *, rescales: bool) -> tuple[Parameter, Factor]:

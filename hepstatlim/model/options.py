@@ -35,6 +35,11 @@ class Options:
     blind: bool = False
     control: tuple[str, ...] = ()
 
+    @property
+    def method_name(self) -> str:
+        """The method as a result records it."""
+        return getattr(self.method, "__name__", str(self.method))
+
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Check options given by name, and fill in the rest."""

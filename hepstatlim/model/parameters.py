@@ -18,7 +18,7 @@ class Constraint(NamedTuple):
     @classmethod
     def gaussian(cls, observed: float, sigma: float) -> Self:
         """Return the constraint G(observed | value, sigma)."""
-        return cls(GAUSSIAN, observed, sigma**-2)
+        return cls(GAUSSIAN, observed, min(max(sigma, 1e-100), 1e100) ** -2)
 
     @classmethod
     def poisson(cls, observed: float, tau: float, *, log_uniform: bool = False) -> Self:

@@ -1,9 +1,10 @@
 """What the public functions return. Each result is frozen and records its assumptions."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ _NO_VALUE = {
 
 def plain(value: Any) -> Any:
     """Return a value as strict JSON can hold it, with null for an infinite number."""
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.compare}
     if isinstance(value, Mapping):
         return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -45,8 +48,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as strict JSON can hold them."""
-        stored = (f.name for f in fields(self) if f.compare)  # type: ignore[arg-type]
-        return {name: plain(getattr(self, name)) for name in stored}
+        return plain(self)
 
     def __repr__(self) -> str:
         """Return the result in one line."""
@@ -65,6 +67,8 @@ class Inference(Result):
     """The assumptions behind a limit or a test. One that played no part is None."""
 
     method: str
+    unit: str | None = None
+    """The unit of the signal strength, where that is a cross section."""
     calculator: str | None = None
     systematics: str | None = None
     statistic: str | None = None
@@ -91,7 +95,6 @@ class UpperLimit(Inference):
     status: Status = "ok"
     value: float | None = None
     """None unless the status is ok."""
-    unit: str | None = None
     error: float | None = None
     """How far this limit moves as its inputs fluctuate."""
     error_method: str | None = None
@@ -117,15 +120,84 @@ class UpperLimit(Inference):
     def rows(self) -> dict[str, str]:
         """Return the limit, its error, the expected band and the assumptions."""
         rows = {} if self.value is None else {"limit": f"{self.value:.5g}"}
-        if self.error is not None and self.components is not None:
-            parts = list(self.components.items())
-            shown = [f"{name} {size:.3g}" for name, size in parts[:_COMPONENTS_SHOWN]]
-            if rest := [size for _, size in parts[_COMPONENTS_SHOWN:]]:
-                shown.append(f"{len(rest)} others {math.hypot(*rest):.3g}")
-            rows[f"error ({self.error_method})"] = f"{self.error:.3g}: {', '.join(shown)}"
+        if self.error is not None:
+            rows[f"error ({self.error_method})"] = _error_text(self.error, self.components)
         if self.floor_applied:
             rows["floor"] = "the counts' component is the change from one more event"
         return rows | _band_row("expected", self.expected, self.quantiles) | super().rows()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndError:
+    """The error of one end of an interval. `UpperLimit` describes the fields."""
+
+    error: float
+    components: Mapping[str, float] | None = None
+    floor_applied: bool = False
+    shifts: Mapping[str, float] | None = None
+    counts: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Interval(Inference):
+    """A confidence or credible set, with the errors of its outer ends."""
+
+    cl: float
+    status: Status = "ok"
+    pieces: tuple[tuple[float, float], ...] = ()
+    """The accepted ranges: none if the set is empty, several if it is disconnected."""
+    lower: float | None = None
+    """The lowest accepted value. None if blind or empty."""
+    upper: float | None = None
+    """The highest. It is infinite where the status is unbounded."""
+    lower_error: float | None = None
+    upper_error: float | None = None
+    error_method: str | None = None
+    lower_details: EndError | None = None
+    """The components and the signed shifts behind `lower_error`."""
+    upper_details: EndError | None = None
+
+    @classmethod
+    def of(
+        cls,
+        pieces: Sequence[tuple[float, float]],
+        errors: Sequence[EndError | None] = (None, None),
+        **fields: Any,
+    ) -> Self:
+        """Return the interval of some ranges, with the errors of its lower and upper end."""
+        ranges = tuple((float(lower), float(upper)) for lower, upper in pieces)
+        if not ranges:
+            return cls(**{"status": "empty", **fields})
+        return cls(
+            status="ok" if math.isfinite(ranges[-1][1]) else "unbounded",
+            pieces=ranges,
+            lower=ranges[0][0],
+            upper=ranges[-1][1],
+            lower_error=errors[0].error if errors[0] else None,
+            upper_error=errors[1].error if errors[1] else None,
+            lower_details=errors[0],
+            upper_details=errors[1],
+            **fields,
+        )
+
+    def headline(self) -> str:
+        """Return the interval as it is quoted."""
+        level = f"at {percent(self.cl)} CL"
+        if self.lower is None or self.upper is None:
+            return f"{'Blind: no observed' if self.status == 'blind' else 'Empty'} interval {level}"
+        ends = f"[{rounded(self.lower, self.lower_error)}, {rounded(self.upper, self.upper_error)}]"
+        gaps = f"in {len(self.pieces)} pieces" if len(self.pieces) > 1 else None
+        return " ".join(filter(None, [ends, self.unit, gaps, level]))
+
+    def rows(self) -> dict[str, str]:
+        """Return the ranges, the errors of the ends and the assumptions."""
+        ranges = ", ".join(f"[{lower:.5g}, {upper:.5g}]" for lower, upper in self.pieces)
+        rows = {"accepted": ranges} if ranges else {}
+        for end, details in (("lower", self.lower_details), ("upper", self.upper_details)):
+            if details:
+                label = f"error of {end} end ({self.error_method})"
+                rows[label] = _error_text(details.error, details.components)
+        return rows | super().rows()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -147,7 +219,7 @@ class HypothesisTest(Inference):
     def headline(self) -> str:
         """Return the CLs value."""
         observed = "Blind: no observed CLs" if self.cls is None else f"CLs = {self.cls:.4g}"
-        return f"{observed} at mu = {self.mu:g}"
+        return f"{observed} at mu = {self.mu:g} {self.unit or ''}".strip()
 
     def rows(self) -> dict[str, str]:
         """Return both tails, the expected band and the assumptions."""
@@ -168,11 +240,13 @@ class Significance(Inference):
         """Return Z and p."""
         if self.z is None:
             return "Blind: no observed significance"
-        return f"Z = {self.z:.4g} (p = {self.p:.3g})"
+        underflows = self.p == 0 and self.z < math.inf
+        return f"Z = {self.z:.4g} (p {'< 1e-300' if underflows else f'= {self.p:.3g}'})"
 
     def rows(self) -> dict[str, str]:
         """Return the expected significance and the assumptions."""
-        expected = {} if self.expected is None else {"expected Z at mu = 1": f"{self.expected:.4g}"}
+        label = f"expected Z at mu = 1 {self.unit or ''}".strip()
+        expected = {} if self.expected is None else {label: f"{self.expected:.4g}"}
         return expected | super().rows()
 
 
@@ -183,6 +257,7 @@ class Fit(Result):
     poi: float | None
     """The best-fit signal strength. None for a model without signal."""
     poi_name: str
+    unit: str | None = None
     values: Mapping[str, float]
     errors: Mapping[str, float]
     """The parabolic (HESSE) error of each parameter: 0 if fixed, inf if nothing measures it."""
@@ -191,14 +266,22 @@ class Fit(Result):
     twice_nll: float
     """-2 ln L at the minimum, with all constants."""
     warnings: tuple[str, ...] = ()
-    minuit: Any = field(compare=False)
-    """The `iminuit.Minuit` at the minimum."""
+    make_minuit: Callable[[], Any] = field(compare=False)
+
+    @cached_property
+    def minuit(self) -> Any:
+        """The `iminuit.Minuit` at the minimum, after MIGRAD, HESSE and MINOS."""
+        return self.make_minuit()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the `Minuit`, which holds compiled code and is made again on demand."""
+        return {name: value for name, value in vars(self).items() if name != "minuit"}
 
     def headline(self) -> str:
         """Return the signal strength with its errors."""
         if self.poi is None:
             return f"Fit without signal: -2 ln L = {self.twice_nll:.3f}"
-        return f"{self.poi_name} = {self._quoted(self.poi_name)}"
+        return f"{self.poi_name} = {self._quoted(self.poi_name)} {self.unit or ''}".strip()
 
     def rows(self) -> dict[str, str]:
         """Return every parameter with its errors."""
@@ -234,6 +317,14 @@ class Propagated(Result):
         named = isinstance(self.components, Mapping)
         parts = self.components.items() if named else enumerate(self.components)
         return {f"input {k}": ", ".join(f"{e:.3g}" for e in np.ravel(v)) for k, v in parts}
+
+
+def _error_text(error: float, components: Mapping[str, float] | None) -> str:
+    parts = list((components or {}).items())
+    shown = [f"{name} {size:.3g}" for name, size in parts[:_COMPONENTS_SHOWN]]
+    if rest := [size for _, size in parts[_COMPONENTS_SHOWN:]]:
+        shown.append(f"{len(rest)} others {math.hypot(*rest):.3g}")
+    return ": ".join(filter(None, [f"{error:.3g}", ", ".join(shown)]))
 
 
 def _band_row(label: str, band: tuple[float, ...], levels: tuple[float, ...]) -> dict[str, str]:

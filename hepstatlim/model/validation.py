@@ -90,8 +90,8 @@ def _check_bins(values: Sequence[float], size: int, where: str) -> None:
     if len(values) != size:
         raise InputError(f"{where} has {len(values)} bins, but the channel has {size}.")
     for index, value in enumerate(values):
-        if not math.isfinite(value):
-            raise InputError(f"{where}, bin {index}: {value} is not a finite number.")
+        if not abs(value) < 1e100:
+            raise InputError(f"{where}, bin {index}: {value} is not a finite number of events.")
 
 
 def _check_unique(names: Iterable[str], problem: str) -> None:

@@ -1,95 +1,98 @@
-"""The linear error of a limit by any method: Raja's T' V T over the inputs of the model."""
+"""The linear error of an interval's ends by any method: Raja's T' V T over the model's inputs."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.fit.plain import expectations
+from hepstatlim.methods.method import Ends, Method
 from hepstatlim.model.binned import COUNTS, Input, Model
 from hepstatlim.model.differences import difference
-from hepstatlim.studies.propagation import slope
-
-Method = Callable[[Model, float], float]
-"""``f(model, cl)``. It may also have ``derivatives(model, cl)``, which gives slopes by input name,
-and ``expectations(model)``."""
+from hepstatlim.model.results import EndError
+from hepstatlim.studies.propagation import Floats, slope
 
 
-class LinearError(NamedTuple):
-    """The error of one limit. `UpperLimit` describes the fields."""
+def linear_errors(method: Method, model: Model, cl: float, ends: Ends) -> list[EndError | None]:
+    """Return the error of each end that a method gave for a model: None for an infinite one.
 
-    error: float
-    components: dict[str, float]
-    shifts: dict[str, float]
-    counts: dict[str, float]
-    floor_applied: bool
-
-
-def linear_error(method: Method, model: Model, cl: float, value: float) -> LinearError:
-    """Return the error of the limit ``value`` that a method gave for a model."""
-    inputs = model.inputs(getattr(method, "expectations", expectations)(model))
+    So it is too where a neighbouring input has no finite end.
+    """
+    inputs = model.inputs(method.expectations(model))
     counts = {name: given.value for name, given in inputs.items() if given.component == COUNTS}
-    supplies = hasattr(method, "derivatives")
-    slopes: dict[str, float] = dict(method.derivatives(model, cl)) if supplies else {}  # type: ignore[attr-defined]
+    slopes = {name: np.array(pair) for name, pair in method.derivatives(model, cl).items()}
     continuous = counts.keys() <= slopes.keys()
 
+    def change(values: Mapping[str, float]) -> Floats:
+        moved = method(model.with_inputs(values), cl)
+        return np.array(
+            [0.0 if new == old else new - old for new, old in zip(moved, ends, strict=True)]
+        )
+
     @cache
-    def moved(name: str, to: float) -> float:
-        return value if to == inputs[name].value else method(model.with_inputs({name: to}), cl)
+    def change_of(name: str, to: float) -> Floats:
+        return np.zeros(2) if to == inputs[name].value else change({name: to})
 
-    for name in inputs.keys() - slopes.keys():
-        slopes[name] = _numerical_slope(partial(moved, name), name, inputs[name], steps=supplies)
-    shifts = {name: slopes[name] * math.sqrt(given.variance) for name, given in inputs.items()}
+    for name, given in inputs.items():
+        if name not in slopes:
+            slopes[name] = _numerical_slope(partial(change_of, name), name, given, method.steps)
+    shifts = np.array([slopes[name] for name in inputs])
+    with np.errstate(invalid="ignore"):
+        shifts = shifts * np.sqrt([[given.variance] for given in inputs.values()])
 
-    signal = np.maximum(model.signal_yields, 0.0)
-    shares = dict(zip(counts, (signal / (signal.sum() or 1.0)).tolist(), strict=True))
-    from_counts = math.hypot(*(shifts[name] for name in counts))
-    floor = 0.0
-    # One more event moves a limit about as far as the slopes say, so it is tried only if need be.
-    if (
-        from_counts < 1.5 * abs(sum(slopes[name] * shares[name] for name in counts))
-        or not from_counts
-    ):
+    shares = dict(zip(counts, model.signal_shares, strict=True))
+    from_counts = np.linalg.norm(shifts[: len(counts)], axis=0)
+    floors = np.zeros(2)
+    # One more event moves an end about as far as the slopes say, so it is tried only if need be.
+    linear = abs(sum(slopes[name] * share for name, share in shares.items() if share))
+    if counts and (not from_counts[1] or (from_counts < 1.5 * linear).any()):
         if continuous:
-            floor = (
-                method(model.with_inputs({n: counts[n] + shares[n] for n in counts}), cl) - value
-            )
+            floors = change({name: counts[name] + shares[name] for name in counts})
         else:
-            floor = sum(
-                part * (moved(n, counts[n] + 1) - value) for n, part in shares.items() if part
-            )
-    if floor_applied := abs(floor) > from_counts * (1 + 1e-9):
-        for name, share in shares.items():
-            raised = math.sqrt(shifts[name] ** 2 + share * (floor**2 - from_counts**2))
-            shifts[name] = math.copysign(raised, shifts[name] or floor)
-    components = _components(shifts, inputs)
-    return LinearError(math.hypot(*components.values()), components, shifts, counts, floor_applied)
+            floors += sum(s * change_of(name, counts[name] + 1) for name, s in shares.items() if s)
+    return [
+        _end_error(dict(zip(inputs, column.tolist(), strict=True)), floor, shares, inputs)
+        if math.isfinite(end) and np.isfinite([*column, floor]).all()
+        else None
+        for end, column, floor in zip(ends, shifts.T, floors.tolist(), strict=True)
+    ]
 
 
 def _numerical_slope(
-    limit: Callable[[float], float], name: str, given: Input, *, steps: bool
-) -> float:
+    change: Callable[[float], Floats], name: str, given: Input, steps: bool
+) -> Floats:
     support, sigma = (given.lower, given.upper), math.sqrt(given.variance)
-    if given.component == COUNTS:
-        return difference(limit, given.value, 1.0, support)
-    if not sigma:
-        return 0.0
-    if steps:
-        return difference(limit, given.value, sigma, support)
+    if not sigma and given.component != COUNTS:
+        return np.zeros(2)
+    if steps or given.component == COUNTS:
+        with np.errstate(invalid="ignore"):
+            return difference(
+                change, given.value, 1.0 if given.component == COUNTS else sigma, support
+            )
 
-    def supported(at: float) -> np.ndarray:
-        return np.array([limit(at) if given.lower <= at <= given.upper else np.nan])
+    def supported(at: float) -> Floats:
+        return change(at) if given.lower <= at <= given.upper else np.full(2, np.nan)
 
-    return float(slope(supported, given.value, supported(given.value), sigma, repr(name))[0])
+    return slope(supported, given.value, np.zeros(2), sigma, repr(name))
 
 
-def _components(shifts: Mapping[str, float], inputs: Mapping[str, Input]) -> dict[str, float]:
+def _end_error(
+    shifts: dict[str, float], floor: float, shares: Mapping[str, float], inputs: Mapping[str, Input]
+) -> EndError:
+    lacking = floor**2 - math.fsum(shifts[name] ** 2 for name in shares)
+    if floor_applied := lacking > 1e-9 * floor**2:
+        for name, share in shares.items():
+            raised = math.sqrt(shifts[name] ** 2 + share * lacking)
+            shifts[name] = math.copysign(raised, shifts[name] or floor)
     variances: dict[str, float] = defaultdict(float)
     for name, shift in shifts.items():
         variances[inputs[name].component] += shift**2
-    return {
-        name: math.sqrt(variances[name]) for name in sorted(variances, key=lambda n: -variances[n])
-    }
+    ranked = sorted(variances, key=lambda name: -variances[name])
+    return EndError(
+        error=math.sqrt(math.fsum(variances.values())),
+        components={name: math.sqrt(variances[name]) for name in ranked},
+        floor_applied=floor_applied,
+        shifts=shifts,
+        counts={name: inputs[name].value for name in shares},
+    )

@@ -13,7 +13,8 @@ from hepstatlim.model.results import Propagated
 Floats = NDArray[np.float64]
 
 _SMALL_STEP = 0.02  # in standard deviations
-_SMOOTH = 0.02
+_SHARES = (1.0, 0.618, 0.281)
+_SMOOTH = 0.01
 
 
 def propagate(
@@ -71,7 +72,7 @@ def slope(
 ) -> Floats:
     """Return the derivative of a black box, or for one that steps its slope over ±1 sigma.
 
-    A function counts as smooth if it moves and two small steps agree. Where it fails on one side,
+    A function counts as smooth if it moves and three small steps agree. Where it fails on one side,
     as below a count of 0, the other side is used.
     """
 
@@ -83,19 +84,25 @@ def slope(
         return difference(known.__getitem__, at, step, (min(usable), max(usable)))
 
     step = _SMALL_STEP * (min(sigma, abs(at)) if abs(at) > 1e-3 * sigma else sigma)
-    near, nearer = over(step), over(step / 2)
-    smooth = np.zeros(value.size, bool)
-    if near is not None and nearer is not None:
-        smooth = (abs(near - nearer) <= _SMOOTH * abs(nearer)) & (nearer != 0)
-        nearer = (4 * nearer - near) / 3  # Richardson's extrapolation
+    # The steps are in no simple ratio, so that a staircase cannot line up with them all.
+    small = [found for share in _SHARES if (found := over(step * share)) is not None]
+    smooth, closest = np.zeros(value.size, bool), small[-1] if small else None
+    if len(small) == len(_SHARES):
+        # Extrapolate to a step of 0 from each pair (Richardson). A smooth function gives one value.
+        first, closest = (
+            (small[i + 1] - small[i] * (_SHARES[i + 1] / _SHARES[i]) ** 2)
+            / (1 - (_SHARES[i + 1] / _SHARES[i]) ** 2)
+            for i in (0, 1)
+        )
+        size = np.abs(small).max(axis=0)
+        smooth = (abs(first - closest) <= _SMOOTH * size) & (np.abs(small).min(axis=0) > 0)
         if smooth.all():
-            return nearer
-    wide = over(sigma)
-    if wide is None and nearer is None:
+            return closest
+    if (wide := over(sigma)) is not None:
+        return wide if closest is None else np.where(smooth, closest, wide)
+    if closest is None:
         raise InputError(f"The function has no finite value on either side of input {name}.")
-    if wide is None or nearer is None:
-        return wide if nearer is None else nearer  # type: ignore[return-value]
-    return np.where(smooth, nearer, wide)
+    return closest
 
 
 def _attempt(function: Callable[[float], Floats], at: float) -> Floats:

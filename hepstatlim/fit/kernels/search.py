@@ -14,7 +14,7 @@ from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
 
 Descent = Callable[[Tables, Problem, Floats, Point, Curvature], float]
 
-_MAX_WALL_MOVES = 25
+_MAX_WALL_MOVES = 16
 _LOWER = 1e-7
 
 
@@ -30,11 +30,11 @@ def search(
         deviance(tables, problem, trial, point)
         raise_wall(tables, problem, point)
         value = math.inf
-        for _ in range(_MAX_WALL_MOVES):
+        for moves in range(_MAX_WALL_MOVES):
             reached = descend(tables, problem, trial, point, work)
             if reached == math.inf:
                 break
-            if wall_holds(problem.counts, problem.multiplier, problem.stiffness, point.pull):
+            if wall_holds(problem, point, moves):
                 value = reached
                 break
         sound = factors_positive(tables, point)

@@ -7,7 +7,7 @@ wall. The method of multipliers then moves the envelope until its minimum is the
 
 import math
 
-from hepstatlim.fit.kernels.arrays import Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import helper, kernel
 from hepstatlim.model.densities import poisson_deviance
 
@@ -15,7 +15,7 @@ from hepstatlim.model.densities import poisson_deviance
 _NEARLY_EMPTY = 1e-3
 _FIRST_STIFFNESS = 300.0
 _SMALLEST_REACH = 1e-3
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-14  # on the energy left in a spring
 
 
 @helper
@@ -55,12 +55,14 @@ def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
 
 
 @kernel
-def wall_holds(counts: Floats, multiplier: Floats, stiffness: Floats, pull: Floats) -> bool:
+def wall_holds(problem: Problem, point: Point, moves: int) -> bool:
     """Return whether every spring is at rest. Shift and stiffen those that are not."""
+    multiplier, stiffness = problem.multiplier, problem.stiffness
+    allowed = _TOLERANCE * 3.0**moves  # a minimiser's own noise does not shrink with the moves
     holds = True
-    for b in range(counts.size):
-        change = pull[b] - 2.0 - multiplier[b]
-        if stiffness[b] > 0.0 and change * change > _TOLERANCE * _TOLERANCE**0.5 * stiffness[b]:
+    for b in range(stiffness.size):
+        change = point.pull[b] - 2.0 - multiplier[b]
+        if stiffness[b] > 0.0 and change * change > allowed * stiffness[b]:
             multiplier[b] += change
             stiffness[b] *= 4.0
             holds = False

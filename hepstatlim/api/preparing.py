@@ -1,0 +1,45 @@
+"""What every public function does first and last: open the model, check options, warn."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from hepstatlim.api.loading import Source, as_model
+from hepstatlim.model.binned import Model
+from hepstatlim.model.errors import InputError, StatisticsWarning, nearest
+from hepstatlim.model.options import Options
+
+Warned = TypeVar("Warned")
+
+
+def prepared(
+    source: Source, given: Mapping[str, Any], *, needs_signal: bool = True
+) -> tuple[Model, Options]:
+    """Return the model, blinded if asked, and its own options overridden by those given."""
+    model = as_model(source)
+    options = Options.parse({**model.defaults, **given})
+    if given.get("control") and not options.blind:
+        raise InputError("control names the channels that stay visible, so it needs blind=True.")
+    if needs_signal and not model.has_signal:
+        raise InputError(f"The model expects no signal. {_why_no_signal(model)}")
+    if options.blind and (not model.blind or given.get("control")):
+        model = model.blinded(options.control)
+    return model, options
+
+
+def _why_no_signal(model: Model) -> str:
+    names = [p.name for p in model.parameters]
+    if model.poi in names:
+        return "Every signal yield is 0: check the sensitivity, or the cuts of an analysis file."
+    free = [p.name for p in model.nuisances if p.constraint is None]
+    return (
+        f"Its poi {model.poi!r} multiplies no sample. A background-only workspace needs a patch. "
+        f"If the name is wrong: {nearest(model.poi, free)}"
+    )
+
+
+def announced(result: Warned) -> Warned:
+    """Raise a result's warnings at the caller of the public function."""
+    for message in getattr(result, "warnings", ()):
+        warnings.warn(message, StatisticsWarning, stacklevel=3)
+    return result

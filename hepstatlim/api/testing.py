@@ -1,0 +1,71 @@
+"""Tests of one signal strength, and of the background alone."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from scipy.special import ndtr
+
+from hepstatlim.api.loading import Source
+from hepstatlim.api.preparing import announced, prepared
+from hepstatlim.methods.catalogue import resolved
+from hepstatlim.methods.one_sided import OneSided
+from hepstatlim.model.binned import Model
+from hepstatlim.model.checks import non_negative
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.results import HypothesisTest, Significance
+
+
+def hypotest(model: Source, mu: float = 1.0, **options: Any) -> HypothesisTest:
+    """Return CLs for one signal strength, with both tail probabilities and the expected band.
+
+    The options are those of `upper_limit`.
+    """
+    mu = non_negative(mu, "mu")
+    model, method = _tester(model, options, discovery=False)
+    chosen = method.options
+    with method.running():
+        calculator = method.calculator(model)
+        observed: list[float | None] = [None] * 3
+        if not model.blind:
+            signal, background = calculator.tails(mu)
+            observed = [
+                math.exp(min(log, 0.0)) for log in (signal - background, signal, background)
+            ]
+        expected = calculator.expected_cls(mu, chosen.quantiles)
+    result = HypothesisTest(
+        mu=mu,
+        cls=observed[0],
+        clsb=observed[1],
+        clb=observed[2],
+        expected=tuple(expected),
+        quantiles=chosen.quantiles,
+        method="cls",
+        unit=model.unit,
+        conventions=model.conventions,
+        **method.assumptions(model),
+    )
+    return announced(result)
+
+
+def significance(model: Source, **options: Any) -> Significance:
+    """Return the one-sided significance of an excess over the background.
+
+    The options are those of `upper_limit`.
+    """
+    model, method = _tester(model, options, discovery=True)
+    with method.running():
+        calculator = method.calculator(model)
+        z = None if model.blind else calculator.significance()
+        expected = calculator.expected_significance()
+    assumptions: dict[str, Any] = {"unit": model.unit, "conventions": model.conventions}
+    assumptions |= method.assumptions(model, discovery=True)
+    p = None if z is None else float(ndtr(-z))
+    return announced(Significance(method="p-value", z=z, p=p, expected=expected, **assumptions))
+
+
+def _tester(source: Source, given: Mapping[str, Any], *, discovery: bool) -> tuple[Model, OneSided]:
+    if given.get("method", "cls") not in ("cls", "classical"):
+        raise InputError("That method gives limits only, and no test. Leave method out.")
+    model, options = prepared(source, {"method": "cls", **given})
+    return model, OneSided(resolved([model], options, discovery=discovery))
