@@ -12,7 +12,7 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
 from hepstatlim.model.results import UpperLimit
-from hepstatlim.studies.linear_error import linear_errors
+from hepstatlim.studies.errors import end_errors
 
 
 def upper_limit(model: Source, cl: float | None = None, **options: Any) -> UpperLimit:
@@ -76,19 +76,14 @@ def _limit(model: Model, options: Options) -> UpperLimit:
     )
     if not model.has_signal:
         return result
-    method = method_for(options)
+    method = method_for(model, options)
     with method.running():
-        if not model.blind and (ends := method(model, options.cl))[1] < math.inf:
-            result = (
-                replace(result, status="ok", value=ends[1])
-                if ends[1] > 0
-                else replace(result, status="empty")
-            )
-        if (
-            result.value
-            and options.error != "none"
-            and (error := linear_errors(method, model, options.cl, ends)[1])
-        ):
-            result = replace(result, error_method=options.error, **vars(error))
+        ends = (0.0, math.inf) if model.blind else method(model, options.cl)
+        if ends[1] <= 0:
+            result = replace(result, status="empty")
+        elif ends[1] < math.inf:
+            (_, error), recorded = end_errors(method, model, ends)
+            details = vars(error) | recorded if error else {}
+            result = replace(result, status="ok", value=ends[1], **details)
         expected = tuple(method.expected(model, options.cl))
         return replace(result, expected=expected, **method.assumptions(model))

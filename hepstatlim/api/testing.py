@@ -8,7 +8,6 @@ from scipy.special import ndtr
 
 from hepstatlim.api.loading import Source
 from hepstatlim.api.preparing import announced, prepared
-from hepstatlim.methods.catalogue import resolved
 from hepstatlim.methods.one_sided import OneSided
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import non_negative
@@ -68,4 +67,12 @@ def _tester(source: Source, given: Mapping[str, Any], *, discovery: bool) -> tup
     if given.get("method", "cls") not in ("cls", "classical"):
         raise InputError("That method gives limits only, and no test. Leave method out.")
     model, options = prepared(source, {"method": "cls", **given})
-    return model, OneSided(resolved([model], options, discovery=discovery))
+    if options.systematics not in (None, "profile", "hybrid"):
+        raise InputError(
+            f'A test takes systematics="profile" or "hybrid", not {options.systematics!r}.'
+        )
+    if not isinstance(model, Model):
+        from hepstatlim.methods.unbinned import CostMethod
+
+        return model, CostMethod(CostMethod.resolved([model], options))
+    return model, OneSided(OneSided.resolved([model], options, discovery=discovery))

@@ -1,23 +1,63 @@
-"""From options to the method that they name."""
+"""From options to the method that they name. Each method's module loads on first use."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from hepstatlim.methods.method import Method
-from hepstatlim.methods.one_sided import OneSided
-from hepstatlim.methods.selection import choose_calculator
-from hepstatlim.methods.users import UsersMethod
+from hepstatlim.methods.method import Method, systematics_of
 from hepstatlim.model.binned import Model
-from hepstatlim.model.options import Options
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.options import ONE_SIDED, TWO_SIDED, Options
 
 
-def resolved(models: Sequence[Model], options: Options, *, discovery: bool = False) -> Options:
-    """Settle what the options leave open, in one way for all the models, or refuse them by name."""
-    if callable(options.method):
-        return options
-    return replace(options, calculator=choose_calculator(models, options, discovery=discovery))
+def resolved(models: Sequence[Model], options: Options) -> Options:
+    """Settle what the options leave open, alike for all the models, or refuse them by name."""
+    if options.method in (ONE_SIDED if options.two_sided else TWO_SIDED):
+        gives, call = (
+            ("a limit", "upper_limit") if options.two_sided else ("an interval", "interval")
+        )
+        raise InputError(f"method={options.method!r} gives {gives}. Use {call}, or another method.")
+    return _kind(models, options).resolved(models, options) if models else options
 
 
-def method_for(options: Options) -> Method:
+def method_for(model: Model, options: Options) -> Method:
     """Return a new method for options that are `resolved`."""
-    return UsersMethod(options) if callable(options.method) else OneSided(options)
+    return _kind([model], options)(options)
+
+
+def _kind(models: Sequence[Model], options: Options) -> type[Method]:
+    if callable(options.method):
+        from hepstatlim.methods.users import UsersMethod
+
+        return UsersMethod
+    if not isinstance(models[0], Model):
+        from hepstatlim.methods.unbinned import CostMethod
+
+        return CostMethod
+    if options.method == "bayes":
+        from hepstatlim.methods.bayes.method import Bayes
+
+        return Bayes
+    uncertain = next((model for model in models if model.nuisances), None)
+    systematics = systematics_of(uncertain, options) if uncertain else None
+    if systematics == "shift":
+        from hepstatlim.methods.shift import Shifted
+
+        return Shifted
+    if options.method == "likelihood":
+        from hepstatlim.methods.likelihood_interval import LikelihoodInterval
+
+        return LikelihoodInterval
+    if systematics == "profile-pdf":
+        from hepstatlim.methods.profiled.pdf import ProfilePdf
+
+        return ProfilePdf
+    if options.method in ONE_SIDED and systematics != "projection":
+        from hepstatlim.methods.one_sided import OneSided
+
+        return OneSided
+    if systematics in ("profile", "projection"):
+        from hepstatlim.methods.profiled.construction import FullConstruction
+
+        return FullConstruction
+    from hepstatlim.methods.neyman.counting import CountingNeyman
+
+    return CountingNeyman

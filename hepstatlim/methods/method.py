@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from hepstatlim.model.binned import Model
+from hepstatlim.model.counting import Counting
 from hepstatlim.model.options import Options
 
 Ends = tuple[float, float]
@@ -25,6 +26,11 @@ class Method(ABC):
 
     def __init__(self, options: Options) -> None:
         self.options = options
+
+    @classmethod
+    def resolved(cls, models: Sequence[Model], options: Options) -> Options:
+        """Settle what the options leave open, alike for all the models, or refuse them by name."""
+        return options
 
     def __call__(self, model: Model, cl: float) -> Ends:
         """Return the lowest and the highest accepted value, or `EMPTY`."""
@@ -56,6 +62,12 @@ class Method(ABC):
     def running(self) -> AbstractContextManager[None]:
         """Return the context in which the method's work runs."""
         return nullcontext()
+
+
+def systematics_of(model: Model, options: Options) -> str:
+    """Return the treatment of systematics that was asked for, or else the model's default."""
+    summed = isinstance(model, Counting) and options.calculator != "asymptotic"
+    return options.systematics or ("hybrid" if summed else "profile")
 
 
 def limit_pieces(limit: float) -> Pieces:

@@ -1,13 +1,14 @@
 """CLs and classical upper limits, as a method that studies can run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from hepstatlim.methods.calculator import Calculator
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
 from hepstatlim.methods.one_count import OneCount
-from hepstatlim.methods.selection import too_few_events
+from hepstatlim.methods.selection import choose_calculator, too_few_events
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
@@ -20,6 +21,13 @@ class OneSided(Method):
         super().__init__(options)
         self._ratio = options.method == "cls"
         self._first: tuple[Model, Calculator] | None = None
+
+    @classmethod
+    def resolved(
+        cls, models: Sequence[Model], options: Options, *, discovery: bool = False
+    ) -> Options:
+        """Choose the calculator."""
+        return replace(options, calculator=choose_calculator(models, options, discovery=discovery))
 
     def pieces(self, model: Model, cl: float) -> Pieces:
         """Return the range from 0 to the limit."""

@@ -24,6 +24,14 @@ def non_negative(value: object, what: str) -> float:
     return number
 
 
+def whole(value: object, what: str, least: int = 0) -> int:
+    """Return a whole number that is at least ``least`` as an int."""
+    number = finite(value, what)
+    if number % 1 or number < least:
+        raise InputError(f"{what} must be a whole number of {least} or more, not {number:g}.")
+    return int(value) if isinstance(value, int) else int(number)
+
+
 def probability(value: object, what: str) -> float:
     """Return a number strictly between 0 and 1 as a float."""
     number = finite(value, what)

@@ -5,16 +5,20 @@ from dataclasses import dataclass, fields
 from statistics import NormalDist
 from typing import Any, Self
 
-from hepstatlim.model.checks import choice, probability
+from hepstatlim.model.checks import choice, finite, non_negative, probability, whole
 from hepstatlim.model.errors import InputError, nearest
 
 BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
 
+ONE_SIDED = ("cls", "classical")
+TWO_SIDED = ("central", "probability", "shortest", "root-n")
+
 CHOICES = {
-    "method": ("cls", "classical"),
-    "systematics": ("profile", "hybrid"),
+    "method": (*ONE_SIDED, "feldman-cousins", "likelihood", "bayes", *TWO_SIDED),
+    "systematics": ("profile", "hybrid", "shift", "profile-pdf", "projection"),
+    "ensemble": ("fixed", "drawn"),
     "calculator": ("auto", "exact", "asymptotic"),
-    "error": ("linear", "none"),
+    "error": ("linear", "ensemble", "none"),
     "asimov": ("postfit", "prefit"),
     "minimizer": ("newton", "minuit"),
 }
@@ -34,6 +38,17 @@ class Options:
     minimizer: str = "newton"
     blind: bool = False
     control: tuple[str, ...] = ()
+    monotone: bool = True
+    bounded: bool = True
+    prior: str | float | Callable[..., Any] = "flat"
+    mu_max: float | None = None
+    shortest: bool = False
+    ensemble: str = "fixed"
+    truth: float | None = None
+    toys: int | None = None
+    seed: int = 0
+    two_sided: bool = False
+    """Whether an interval is wanted, and not a limit. The function called sets it."""
 
     @property
     def method_name(self) -> str:
@@ -47,7 +62,7 @@ class Options:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if value is None and name == "systematics":
+    if value is None and name in ("systematics", "mu_max", "truth", "toys"):
         return None
     if name in CHOICES:
         return value if name == "method" and callable(value) else choice(value, CHOICES[name], name)
@@ -58,13 +73,24 @@ def _checked(name: str, value: Any) -> Any:
         if len(levels) != len(BAND) or levels != sorted(levels):
             raise InputError("quantiles must be five rising probabilities, the median third.")
         return tuple(levels)
-    if name == "blind":
+    if name in ("blind", "monotone", "bounded", "shortest"):
         if value not in (True, False):
-            raise InputError(f"blind must be true or false, not {value!r}.")
+            raise InputError(f"{name} must be true or false, not {value!r}.")
         return bool(value)
+    if name == "prior":
+        if isinstance(value, str):
+            return choice(value, ("flat", "jeffreys"), "prior")
+        return value if callable(value) else finite(value, "prior (flat, jeffreys or a power)")
+    if name in ("mu_max", "truth"):
+        if (number := non_negative(value, name)) == 0 and name == "mu_max":
+            raise InputError("mu_max must be above 0.")
+        return number
+    if name in ("toys", "seed"):
+        return whole(0 if value is None else value, name, least=10 * (name == "toys"))
     if name == "control":
         return tuple(map(str, _listed(value)))
-    raise InputError(f"Unknown option {name!r}. {nearest(name, (f.name for f in fields(Options)))}")
+    known = (f.name for f in fields(Options) if f.name != "two_sided")
+    raise InputError(f"Unknown option {name!r}. {nearest(name, known)}")
 
 
 def _listed(value: Any) -> Sequence[Any]:

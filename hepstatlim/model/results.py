@@ -73,6 +73,9 @@ class Inference(Result):
     systematics: str | None = None
     statistic: str | None = None
     asimov: str | None = None
+    prior: str | None = None
+    ensemble: str | None = None
+    seed: int | None = None
     conventions: Mapping[str, str] = field(default_factory=dict)
     mc_error: float | None = None
     """The noise from a finite number of toys. None where no toy was thrown."""
@@ -80,8 +83,17 @@ class Inference(Result):
 
     def rows(self) -> dict[str, str]:
         """Return the assumptions, by label."""
-        names = ("method", "calculator", "systematics", "statistic", "asimov")
-        rows = {name: getattr(self, name) for name in names if getattr(self, name)}
+        names = (
+            "method",
+            "calculator",
+            "systematics",
+            "statistic",
+            "asimov",
+            "prior",
+            "ensemble",
+            "seed",
+        )
+        rows = {name: str(value) for name in names if (value := getattr(self, name)) is not None}
         if self.conventions:
             rows["conventions"] = ", ".join(f"{k} {v}" for k, v in self.conventions.items())
         return rows
@@ -98,6 +110,8 @@ class UpperLimit(Inference):
     error: float | None = None
     """How far this limit moves as its inputs fluctuate."""
     error_method: str | None = None
+    error_quantiles: tuple[float, ...] | None = None
+    """For an ensemble's error, the limit at each of `quantiles` over the repeated experiments."""
     components: Mapping[str, float] | None = None
     """The parts of the error, largest first. They add in quadrature."""
     floor_applied: bool = False
@@ -132,6 +146,7 @@ class EndError:
     """The error of one end of an interval. `UpperLimit` describes the fields."""
 
     error: float
+    error_quantiles: tuple[float, ...] | None = None
     components: Mapping[str, float] | None = None
     floor_applied: bool = False
     shifts: Mapping[str, float] | None = None

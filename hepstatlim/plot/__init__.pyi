@@ -1,4 +1,13 @@
+from .belts import belt as belt
+from .fits import estimator as estimator
+from .fits import fitted as fitted
 from .limits import error_components as error_components
 from .limits import expected_band as expected_band
 from .limits import limit_curve as limit_curve
+from .measurements import cross_section as cross_section
+from .measurements import gaussian_belt as gaussian_belt
+from .posteriors import posterior as posterior
+from .studies import comparison as comparison
+from .studies import coverage as coverage
+from .studies import widths as widths
 from .style import STYLE as STYLE

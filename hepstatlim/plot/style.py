@@ -48,11 +48,17 @@ _LEAST_ROOM = 0.25  # the fraction left to the curves, however tall the legend i
 
 
 @contextmanager
-def framed(scan: Scan, ax: Axes | None) -> Iterator[Axes]:
-    """Yield Axes labelled for a scan: the caller's in the caller's style, or new ones in ours."""
-    check_labels(scan.labels, scan.theory)
+def styled(ax: Axes | None) -> Iterator[Axes]:
+    """Yield the caller's Axes in the caller's style, or new ones in ours."""
     with plt.rc_context(STYLE if ax is None else {}):
-        ax = plt.subplots()[1] if ax is None else ax
+        yield plt.subplots()[1] if ax is None else ax
+
+
+@contextmanager
+def framed(scan: Scan, ax: Axes | None) -> Iterator[Axes]:
+    """Yield `styled` Axes that are labelled for a scan."""
+    check_labels(scan.labels, scan.theory)
+    with styled(ax) as ax:
         experiment, status = (scan.labels.get(key, "") for key in ("experiment", "status"))
         mplhep.label.exp_label(
             exp=user_label(experiment),

@@ -1,0 +1,1 @@
+"""Posteriors of the signal strength, and the intervals that they give."""

@@ -1,0 +1,1 @@
+"""The Neyman construction, its orderings and its special cases."""

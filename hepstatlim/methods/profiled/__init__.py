@@ -1,0 +1,1 @@
+"""Exact constructions for one count in which the nuisances are profiled."""
