@@ -1,7 +1,9 @@
 """The options of a limit or a test, checked in one place for Python, files and commands."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, fields
+from functools import partial
 from statistics import NormalDist
 from typing import Any, Self
 
@@ -12,12 +14,14 @@ BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
 
 ONE_SIDED = ("cls", "classical")
 TWO_SIDED = ("central", "probability", "shortest", "root-n")
+_OPTIONAL = ("systematics", "statistic", "mu_max", "truth", "toys", "workers", "executor")
 
 CHOICES = {
+    "statistic": ("q-tilde", "q", "t-tilde", "t", "q0", "lep", "tevatron"),
     "method": (*ONE_SIDED, "feldman-cousins", "likelihood", "bayes", *TWO_SIDED),
     "systematics": ("profile", "hybrid", "shift", "profile-pdf", "projection"),
     "ensemble": ("fixed", "drawn"),
-    "calculator": ("auto", "exact", "asymptotic"),
+    "calculator": ("auto", "exact", "asymptotic", "toys"),
     "error": ("linear", "ensemble", "none"),
     "asimov": ("postfit", "prefit"),
     "minimizer": ("newton", "minuit"),
@@ -46,7 +50,11 @@ class Options:
     ensemble: str = "fixed"
     truth: float | None = None
     toys: int | None = None
+    precision: float = 0.02
     seed: int = 0
+    statistic: str | None = None
+    workers: int | None = field(default=None, compare=False)
+    executor: Executor | None = field(default=None, compare=False, repr=False)
     two_sided: bool = False
     """Whether an interval is wanted, and not a limit. The function called sets it."""
 
@@ -55,6 +63,11 @@ class Options:
         """The method as a result records it."""
         return getattr(self.method, "__name__", str(self.method))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another process without the executor, which cannot."""
+        kept = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "executor"}
+        return partial(Options, **kept), ()
+
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Check options given by name, and fill in the rest."""
@@ -62,12 +75,20 @@ class Options:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if value is None and name in ("systematics", "mu_max", "truth", "toys"):
+    if value is None and name in _OPTIONAL:
         return None
     if name in CHOICES:
         return value if name == "method" and callable(value) else choice(value, CHOICES[name], name)
-    if name == "cl":
-        return probability(value, "cl")
+    if name in ("cl", "precision"):
+        return probability(value, name)
+    if name == "workers":
+        return whole(value, name, least=1)
+    if name == "executor":
+        if not isinstance(value, Executor):
+            raise InputError(
+                "executor must be a concurrent.futures one; for Dask, client.get_executor()."
+            )
+        return value
     if name == "quantiles":
         levels = [probability(level, "Each of quantiles") for level in _listed(value)]
         if len(levels) != len(BAND) or levels != sorted(levels):

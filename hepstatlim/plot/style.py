@@ -58,20 +58,20 @@ def styled(ax: Axes | None) -> Iterator[Axes]:
 def framed(scan: Scan, ax: Axes | None) -> Iterator[Axes]:
     """Yield `styled` Axes that are labelled for a scan."""
     check_labels(scan.labels, scan.theory)
-    with styled(ax) as ax:
+    with styled(ax) as axes:
         experiment, status = (scan.labels.get(key, "") for key in ("experiment", "status"))
         mplhep.label.exp_label(
             exp=user_label(experiment),
             llabel=user_label(status),
             rlabel=conditions(scan.labels),
             scilocator_adjust=False,
-            ax=ax,
+            ax=axes,
         )
-        ax.set_xlabel(with_unit(scan.labels.get("mass_label", "Mass"), scan.mass_unit))
+        axes.set_xlabel(with_unit(scan.labels.get("mass_label", "Mass"), scan.mass_unit))
         first, last = scan.masses[0], scan.masses[-1]
         margin = 0.02 * (last - first) or 0.1 * abs(first) or 1.0
-        ax.set_xlim(first - margin, last + margin)
-        yield ax
+        axes.set_xlim(first - margin, last + margin)
+        yield axes
 
 
 def legend_above(
