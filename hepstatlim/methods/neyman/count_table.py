@@ -1,0 +1,136 @@
+"""The distribution of one count near some signal strength, whatever its size.
+
+Large counts are grouped in cells, and their log probability is a spline through a few of them.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.special import logsumexp, ndtri
+
+from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
+from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.priors import Bin, prior_values
+from hepstatlim.model.binned import Model
+
+LogPmf = Callable[[float, Floats], Floats]
+"""ln P(count | mu) for one mu and an array of whole counts."""
+
+_KNOT_STEP, _STRENGTH_STEP = 0.3, 0.3  # in standard deviations
+_CELLS_PER_KNOT = 16
+_MOST_EXACT = 30_000
+# The polynomial through five evenly spaced values, at many points between them.
+_BETWEEN = np.vander(np.linspace(0, 4, 257), 5) @ np.linalg.inv(np.vander(np.arange(5.0)))
+
+
+class Spread:
+    """The rough position and width of one bin's count, which only lay out grids."""
+
+    def __init__(self, model: Model, depth: float = 1.0) -> None:
+        self.signal = float(model.signal_yields[0])
+        self.background = float(model.background_yields[0])
+        self._moves = []
+        if model.nuisances:
+            (counted,) = Bin.all_of(model)
+            for p in counted.nuisances:
+                yields = counted.yields({p.name: prior_values(p, np.array([-depth, depth]))})
+                signal, background = (np.broadcast_to(each, 2).tolist() for each in yields)
+                self._moves.append(list(zip(signal, background, strict=True)))
+        self._depth = depth
+
+    def strength(self, count: float) -> float:
+        """Return the signal strength, 0 or more, that expects a count."""
+        return max(count - self.background, 0.0) / self.signal
+
+    def width(self, mu: float) -> float:
+        """Return the count's standard deviation."""
+        moves = (abs((up[0] - down[0]) * mu + up[1] - down[1]) / 2 for down, up in self._moves)
+        return math.hypot(math.sqrt(mu * self.signal + self.background + 1), *moves)
+
+    def reach(self, mu: float, sign: int) -> float:
+        """Return the count that lies ``depth`` standard deviations out, on the side of a sign."""
+        mean = mu * self.signal + self.background
+        moves = (max(0, *(sign * (s * mu + b - mean) for s, b in pair)) for pair in self._moves)
+        moved = max(mean + sign * math.hypot(*moves), 0.0)
+        return max(moved + sign * self._depth * (math.sqrt(moved) + self._depth / 4), 0.0)
+
+
+class CountTable:
+    """The outcomes of a model's count, for signal strengths from `lowest` to `highest`."""
+
+    def __init__(self, model: Model, log_pmf: LogPmf, around: float, cl: float) -> None:
+        self._log_pmf, self._spread = log_pmf, Spread(model)
+        count, score = float(model.counts[0]), -float(ndtri((1 - cl) / 2))
+        self.lowest = self.highest = around
+        for _ in range(math.ceil(score + 3)):
+            self.lowest = max(self.lowest - self._scale(self.lowest), 0.0)
+            self.highest += self._scale(self.highest)
+        deep = Spread(model, math.hypot(score, 5.0))
+        first, last = int(deep.reach(self.lowest, -1)), math.ceil(deep.reach(self.highest, 1))
+        self._bulk = first, last
+        exact = not model.nuisances and last - first < _MOST_EXACT
+        self._knots = self._knots_for(count, exact=exact)
+        # Each knot is a cell of its own, and the counts up to the next are shared among several.
+        shares = np.linspace(0, 1, _CELLS_PER_KNOT, endpoint=False)
+        gaps = np.flatnonzero(np.diff(self._knots) > 1)
+        inner = self._knots[gaps, None] + 1 + (np.diff(self._knots)[gaps, None] - 1) * shares
+        starts = np.union1d(self._knots, np.floor(inner))
+        self._sizes = np.diff(starts, append=starts[-1] + 1)
+        self._x = starts + (self._sizes - 1) / 2
+        self._widths = np.where(self._sizes > 1, self._sizes, 0.0)
+        self.index = int(np.searchsorted(starts, count))
+        """The cell of the observed count."""
+        self._spline = None
+        if gaps.size and not exact:
+            self._spline = CubicSpline(self._knots, np.eye(self._knots.size))(self._x)
+
+    def outcomes(self, mu: float) -> Outcomes:
+        """Return the count's distribution."""
+        log_density = self._log_density(mu)
+        mass = self._sizes * np.exp(log_density - log_density.max())
+        return Outcomes(self._x, self._widths, mass / mass.sum(), log_density)
+
+    def log_at_most(self, mu: float) -> float:
+        """Return ln P(N <= n), however far out the observed count n is."""
+        terms = self._log_density(mu) + np.log(self._sizes)
+        return float(logsumexp(terms[: self.index + 1]) - logsumexp(terms))
+
+    @cached_property
+    def log_best(self) -> Floats:
+        """The largest log probability of each cell over mu >= 0."""
+        start, stop = (self._spread.strength(count) for count in self._bulk)
+        strengths = [max(start - 2 * self._scale(start), 0.0)]
+        while len(strengths) < 5 or strengths[-4] < stop:
+            # Near a mean of 0 the probabilities bend faster than the width says.
+            mean = strengths[-1] + (self._spread.background + 0.3) / self._spread.signal
+            scale = self._scale(strengths[-1])
+            strengths.append(strengths[-1] + _STRENGTH_STEP * scale * mean / math.hypot(scale, mean))
+        table = np.array([self._log_density(mu) for mu in strengths])
+        first = np.clip(table.argmax(axis=0) - 2, 0, len(strengths) - 5)
+        near = np.take_along_axis(table, first + np.arange(5)[:, None], axis=0)
+        return np.where(near.min(axis=0) > NEVER, (_BETWEEN @ near).max(axis=0), near.max(axis=0))
+
+    def _scale(self, mu: float) -> float:
+        return self._spread.width(mu) / self._spread.signal
+
+    def _log_density(self, mu: float) -> Floats:
+        if self._spline is None:
+            return np.maximum(self._log_pmf(mu, np.round(self._x)), NEVER)
+        values = self._log_pmf(mu, self._knots)
+        if values.min() <= NEVER:  # nothing is expected, and a spline would ring
+            return np.interp(self._x, self._knots, np.maximum(values, NEVER))
+        return self._spline @ values
+
+    def _knots_for(self, count: float, *, exact: bool) -> Floats:
+        """Return counts from 0 up, dense in the bulk and at the observed one, sparse elsewhere."""
+        first, last = self._bulk
+        knots = [0.0]
+        while (at := knots[-1]) < max(last, count + 1):
+            away = min(max(first - at, at - last, 0), abs(at - count))
+            step = _KNOT_STEP * (self._spread.width(self._spread.strength(at)) + away)
+            following = at + max(int(min(step, 0.15 * at)), 1)
+            knots.append(count if at < count < following else following)
+        return np.union1d(knots, np.arange(first, last + 1) if exact else [])
