@@ -7,18 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.measured import Measured
+from hepstatlim.model.measured import Counted, Measured
 from hepstatlim.model.modifiers import Linear, Modifier
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
 
 Quantity = float | Measured
 PerChannel = Quantity | Sequence[Quantity] | ArrayLike
+
+_MU, _TIMES_MU = Parameter("mu", lower=0.0), Linear("mu")
 
 
 class Counting(Model):
@@ -37,17 +39,23 @@ class Counting(Model):
         counts, backgrounds, sensitivities = _per_channel(n, background, sensitivity)
         given = {"sensitivity": sensitivities, "background": backgrounds}
         object.__setattr__(self, "_given", given)
-        parameters = {"mu": Parameter("mu", lower=0.0)}
+        parameters = {"mu": _MU}
         channels = []
         for index, count in enumerate(counts):
             suffix = f" {index}" if len(counts) > 1 else ""
-            signal, expected = (
-                _sample(role, quantities[index], suffix, parameters)
-                for role, quantities in given.items()
-            )
-            signal = signal._replace(name="signal", modifiers=(Linear("mu"), *signal.modifiers))
+            _, per_mu, factors = _sample("sensitivity", sensitivities[index], suffix, parameters)
+            signal = Sample("signal", per_mu, (_TIMES_MU, *factors))
+            expected = _sample("background", backgrounds[index], suffix, parameters)
             channels.append(Channel(f"channel{suffix}", (signal, expected), (count,)))
         super().__init__(tuple(channels), tuple(parameters.values()))
+
+    def __post_init__(self) -> None:
+        """Spare one channel of plain numbers the checks that it passes by construction."""
+        if len(self.parameters) == len(self.channels) == 1:
+            ((_, (signal, background), observed),) = self.channels
+            if signal.nominal[0] and max(*signal.nominal, *background.nominal, *observed) < 1e100:  # type: ignore[misc]
+                return
+        super().__post_init__()
 
     def __repr__(self) -> str:
         """Show the call that makes this model."""
@@ -81,6 +89,17 @@ class Counting(Model):
             )
         return Counting(self.counts.sum(), background, sensitivity)
 
+    def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
+        """Take a sensitivity that counted no event at half an event, so that it has a scale."""
+        samples = [channel.samples[not signal] for channel in self.channels]
+        if len(self.parameters) == 1:
+            return np.array([sample.nominal[0] for sample in samples])
+        yields = super()._nominal_yields(signal=signal)
+        for index, given in enumerate(self._given["sensitivity"] if signal else ()):
+            if isinstance(given, Counted) and not yields[index]:
+                yields[index] = 0.5 * given.times / given.size
+        return yields
+
     def _quantities(self, role: str) -> list[Quantity]:
         """Read the numbers off the model, since `with_inputs` may have moved them."""
         by_name = {p.name: p for p in self.parameters}
@@ -104,7 +123,8 @@ class Counting(Model):
 def _per_channel(*arguments: PerChannel) -> list[list[Any]]:
     columns = []
     for role, argument in zip(("n", "background", "sensitivity"), arguments, strict=True):
-        values = np.atleast_1d(np.array(argument, dtype=object)).tolist()
+        single = isinstance(argument, int | float | Measured)
+        values = [argument] if single else np.atleast_1d(np.array(argument, dtype=object)).tolist()
         uncertain = role != "n"
         columns.append(
             [v if uncertain and isinstance(v, Measured) else non_negative(v, role) for v in values]
@@ -121,12 +141,13 @@ def _per_channel(*arguments: PerChannel) -> list[list[Any]]:
 
 def _sample(role: str, given: Quantity, suffix: str, parameters: dict[str, Parameter]) -> Sample:
     """Return the sample for a quantity, and enter its parameter in ``parameters``."""
-    if not isinstance(given, Measured) or not given.error:
+    if not isinstance(given, Measured) or not given.uncertain:
         return Sample(role, (given.value if isinstance(given, Measured) else given,))
     name = given.name or role + suffix
     new, factor = given.constrained(name, rescales=role == "sensitivity" and given.value > 0)
     old = parameters.setdefault(name, new)
-    if not (old.constraint and new.constraint and np.allclose(old.constraint, new.constraint)):
+    alike = old.constraint and new.constraint and np.allclose(old.constraint, new.constraint)
+    if not alike:
         raise InputError(
             f"The values named {name!r} cannot move together. Give them one distribution "
             "(and for gamma one relative error), or different names other than 'mu'."
@@ -137,16 +158,18 @@ def _sample(role: str, given: Quantity, suffix: str, parameters: dict[str, Param
         error_on_error=max(old.error_on_error, new.error_on_error),
     )
     modifiers: tuple[Modifier, ...] = (factor,)
-    return Sample(role, (given.value or 1.0,), modifiers)
+    return Sample(role, (given.nominal,), modifiers)
 
 
 def _summed(quantities: list[Quantity]) -> Quantity:
     total = math.fsum(q.value if isinstance(q, Measured) else q for q in quantities)
-    measured = [q for q in quantities if isinstance(q, Measured) and q.error]
+    measured = [q for q in quantities if isinstance(q, Measured) and q.uncertain]
     if not measured:
         return total
     if len(kinds := sorted({q.distribution for q in measured})) > 1:
         raise InputError(f"Cannot merge {' and '.join(kinds)} errors. Give them one distribution.")
+    if counted := [q for q in measured if isinstance(q, Counted)]:
+        return _summed_counts(counted, total)
     errors: dict[str | int, float] = defaultdict(float)
     on_errors: dict[str | int, float] = defaultdict(float)
     for index, q in enumerate(measured):
@@ -158,8 +181,25 @@ def _summed(quantities: list[Quantity]) -> Quantity:
     return Measured(total, error, kinds[0], error_on_error=on_error, name=name)
 
 
+def _summed_counts(counted: list[Counted], total: float) -> Counted:
+    """Return the one count that is equivalent to several, where there is one."""
+    first, names = counted[0], [q.name or index for index, q in enumerate(counted)]
+    if math.isclose(math.fsum(q.value for q in counted), total):
+        if len(set(names)) == 1:
+            error, times = sum(q.error for q in counted), sum(q.times for q in counted)
+            return replace(first, value=total, error=error, times=times)
+        same_tau = len({q.size / q.times for q in counted}) == 1
+        if first.distribution == "sideband" and same_tau and len(set(names)) == len(names):
+            error = math.hypot(*(q.error for q in counted))
+            return replace(first, value=total, error=error, name=None)
+    raise InputError(
+        f"The sum of these {first.distribution} counts is no single count. Only those of one name, "
+        "or sidebands of one tau, can be merged. Use the channels unmerged."
+    )
+
+
 def _names(quantities: list[Quantity]) -> set[str]:
-    return {q.name for q in quantities if isinstance(q, Measured) and q.name and q.error}
+    return {q.name for q in quantities if isinstance(q, Measured) and q.name and q.uncertain}
 
 
 def _single(values: list[Any]) -> Any:

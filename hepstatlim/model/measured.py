@@ -3,7 +3,8 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from hepstatlim.model.checks import choice, non_negative
+from hepstatlim.model.checks import choice, non_negative, whole
+from hepstatlim.model.densities import BINOMIAL, POISSON
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Factor, Linear, Norm
 from hepstatlim.model.parameters import Constraint, Parameter
@@ -27,6 +28,10 @@ class Measured:
         The relative uncertainty of ``error``. It enters the error of a limit, not the limit.
     name
         Values with the same name move together.
+
+    See Also
+    --------
+    Measured.sideband, Measured.efficiency : for a quantity that was counted.
     """
 
     value: float
@@ -47,6 +52,46 @@ class Measured:
                 f"A {distribution} uncertainty is relative, so it cannot describe "
                 f'0 ± {self.error:g}. Use distribution="gaussian" (0+-0.3:gaussian in a command).'
             )
+
+    @staticmethod
+    def sideband(count: float, tau: float, *, name: str | None = None) -> "Measured":
+        """Return a background b that a sideband measured: count ~ Poisson(tau * b).
+
+        The count may be 0. Averaged over, b has a flat prior, and so the mean (count + 1) / tau.
+
+        >>> Measured.sideband(16, tau=4).value
+        4.0
+        """
+        count, tau = whole(count, "A sideband's count"), _positive(tau, "tau")
+        return Counted(count / tau, count**0.5 / tau, "sideband", size=tau, name=name)
+
+    @staticmethod
+    def efficiency(
+        passed: float, total: float, times: float = 1.0, *, name: str | None = None
+    ) -> "Measured":
+        """Return ``times`` an efficiency e that was counted: passed ~ Binomial(total, e).
+
+        None or all may pass. Averaged over, e has a flat prior.
+
+        >>> Measured.efficiency(80, 100, times=5).value
+        4.0
+        """
+        passed, total = whole(passed, "passed"), whole(total, "total", least=1)
+        if passed > total:
+            raise InputError(f"{passed} of {total} events cannot pass. Give passed, then total.")
+        times, share = _positive(times, "times"), passed / total
+        error = times * math.sqrt(share * (1 - share) / total)
+        return Counted(times * share, error, "binomial", size=total, times=times, name=name)
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether the quantity needs a nuisance parameter."""
+        return self.error > 0
+
+    @property
+    def nominal(self) -> float:
+        """The number that the factor of `constrained` multiplies."""
+        return self.value or 1.0
 
     def constrained(self, name: str, *, rescales: bool) -> tuple[Parameter, Factor]:
         """Return a parameter and its factor, which is 1 at the nominal value. Needs error > 0.
@@ -71,3 +116,45 @@ class Measured:
         on_width = self.error_on_error * width / ((1 + width) * math.log1p(width))
         factor = Norm(name, 1 / (1 + width), 1 + width, "exponential")
         return parameter._replace(error_on_error=on_width), factor
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class Counted(Measured):
+    """What `Measured.sideband` and `Measured.efficiency` return. Its error may be 0."""
+
+    size: float
+    """The sideband's tau, or the number of trials."""
+    times: float = 1.0
+
+    def __post_init__(self) -> None:
+        """Leave the checks to the two constructors."""
+
+    def __repr__(self) -> str:
+        """Show the call that makes this value."""
+        events = self.value / self.times * self.size
+        name = "" if self.name is None else f", name={self.name!r}"
+        if self.distribution == "sideband":
+            return f"Measured.sideband({events:.12g}, {self.size / self.times:.12g}{name})"
+        return f"Measured.efficiency({events:.12g}, {self.size}, times={self.times:.12g}{name})"
+
+    @property
+    def uncertain(self) -> bool:
+        """True, since a count of 0 does not make its mean known."""
+        return True
+
+    @property
+    def nominal(self) -> float:
+        """The number that the factor of `constrained` multiplies."""
+        return self.times
+
+    def constrained(self, name: str, *, rescales: bool) -> tuple[Parameter, Factor]:
+        """Return the counted quantity as a parameter. A new count moves it without rescaling."""
+        kind = POISSON if self.distribution == "sideband" else BINOMIAL
+        counted = Constraint(kind, self.value / self.times, self.size)
+        return Parameter(name, counted.centre, *counted.support, counted), Linear(name)
+
+
+def _positive(value: float, what: str) -> float:
+    if not 1e-100 < (number := non_negative(value, what)) < 1e100:
+        raise InputError(f"{what} must be above 0 (and within 1e-100 to 1e100), not {number:g}.")
+    return number
