@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from cyclopts import App, Parameter
 
 from hepstatlim import __version__
-from hepstatlim.cli import scans, single
+from hepstatlim.cli import scans, single, studies
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
 
 app = App(
@@ -23,9 +23,12 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     scans.scan,
     scans.plot,
     single.limit,
+    single.interval,
     single.test,
     single.significance,
     single.fit,
+    studies.compare,
+    studies.coverage,
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)

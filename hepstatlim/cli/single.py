@@ -1,15 +1,20 @@
 """The commands on one model."""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import hepstatlim as hsl
-from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, TestOptions, show
+from hepstatlim.cli.arguments import (
+    SEVERAL,
+    File,
+    IntervalOptions,
+    Json,
+    LimitOptions,
+    TestOptions,
+    show,
+)
 from hepstatlim.cli.source import Source
-
-File = Annotated[Path | None, Parameter(help="A pyhf workspace or an analysis file.")]
 
 
 def limit(
@@ -22,6 +27,18 @@ def limit(
 ) -> None:
     """Set an upper limit, with its error and the expected band."""
     show(hsl.upper_limit(source.model(file), **options.given()), as_json=json)
+
+
+def interval(
+    file: File = None,
+    /,
+    *,
+    source: Source = Source(),
+    options: IntervalOptions = IntervalOptions(),  # noqa: B008
+    json: Json = False,
+) -> None:
+    """Set a two-sided interval, with the error of each end."""
+    show(hsl.interval(source.model(file), **options.given()), as_json=json)
 
 
 def test(

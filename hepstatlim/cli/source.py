@@ -25,6 +25,10 @@ _QUANTITY = re.compile(
     rf"(?:{_PLUS_MINUS}(?P<on_error>{_NUMBER})\s*%)?"
     r"(?::(?P<distribution>[\w-]+))?(?:@(?P<name>.+))?)?"
 )
+_COUNTED = re.compile(
+    rf"(?:(?P<times>{_NUMBER})x)?(?P<count>{_NUMBER})/(?P<size>{_NUMBER})"
+    r":(?P<kind>sideband|binomial)(?:@(?P<name>.+))?"
+)
 
 
 @Parameter(name="*")
@@ -43,11 +47,13 @@ class Source:
     n: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
     """The observed events."""
     background: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
-    """The expected background, as 3.2, 3.2+-0.5 or 3.2+-15%:gaussian@name. Default: 0."""
+    """The expected background, as 3.2, 3.2+-0.5 or 3.2+-15%:gaussian@name, or as
+    COUNT/TAU:sideband. Default: 0."""
     sensitivity: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
-    """The signal events for a signal strength of 1, written likewise. Default: 1."""
+    """The signal events for a signal strength of 1, written likewise, or as PASSED/TOTAL:binomial
+    or 500x80/100:binomial. Default: 1."""
 
-    def model(self, file: Path | None) -> "Model":
+    def model(self, file: Path | None, *, needs_data: bool = True) -> "Model":
         """Return the model in the file, or else the counting experiment."""
         numbers = self._given("n", "background", "sensitivity")
         selection = self._given("patchset", "patch", "measurement", "mass")
@@ -59,8 +65,9 @@ class Source:
             return hsl.load(file, **selection)
         if selection:
             raise InputError(f"--{next(iter(selection))} needs a model file.")
-        if "n" not in numbers:
+        if "n" not in numbers and needs_data:
             raise InputError("Give a model file, or the observed events with --n.")
+        numbers.setdefault("n", ["0"] * max(map(len, numbers.values()), default=1))
         channels: dict[str, Any] = {
             option: [_quantity(option, word) for word in words] for option, words in numbers.items()
         }
@@ -71,23 +78,38 @@ class Source:
 
 
 def _quantity(option: str, word: str) -> "float | hsl.Measured":
-    parts = _QUANTITY.fullmatch(word.strip())
-    if parts is None or (option == "n" and parts["error"]):
-        forms = "3" if option == "n" else "3.2, 3.2+-0.5 or 3.2+-15%"
-        raise InputError(
-            f"--{option}: cannot read {word!r}. Write a number as {forms}, "
-            "with no space inside it, and a space between channels."
-        )
-    value = float(parts["value"])
-    if parts["error"] is None:
-        return value
+    parts, counted = _QUANTITY.fullmatch(word.strip()), _COUNTED.fullmatch(word.strip())
+    if parts and parts["error"] is None:
+        return float(parts["value"])
     try:
-        return hsl.Measured(
-            value,
-            float(parts["error"]) * (value / 100 if parts["relative"] else 1),
-            parts["distribution"] or "lognormal",
-            error_on_error=float(parts["on_error"] or 0) / 100,
-            name=parts["name"],
-        )
+        if parts and option != "n":
+            return _measured(parts)
+        if counted and option != "n":
+            return _counted(counted)
     except InputError as error:
         raise InputError(f"--{option} {word}: {error}") from None
+    forms = "3" if option == "n" else "3.2, 3.2+-0.5, 3.2+-15%, 16/4:sideband or 80/100:binomial"
+    raise InputError(
+        f"--{option}: cannot read {word!r}. Write a number as {forms}, "
+        "with no space inside it, and a space between channels."
+    )
+
+
+def _measured(parts: re.Match[str]) -> "hsl.Measured":
+    value = float(parts["value"])
+    return hsl.Measured(
+        value,
+        float(parts["error"]) * (value / 100 if parts["relative"] else 1),
+        parts["distribution"] or "lognormal",
+        error_on_error=float(parts["on_error"] or 0) / 100,
+        name=parts["name"],
+    )
+
+
+def _counted(parts: re.Match[str]) -> "hsl.Measured":
+    count, size = float(parts["count"]), float(parts["size"])
+    if parts["kind"] == "binomial":
+        return hsl.Measured.efficiency(count, size, float(parts["times"] or 1), name=parts["name"])
+    if parts["times"]:
+        raise InputError("A sideband takes no factor. Divide its tau by that instead.")
+    return hsl.Measured.sideband(count, size, name=parts["name"])

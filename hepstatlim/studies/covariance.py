@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hepstatlim.model.results import UpperLimit
+from hepstatlim.model.results import EndError, UpperLimit
 
 
-def covariance(limits: Sequence[UpperLimit]) -> NDArray[np.float64] | None:
+def covariance(limits: Sequence[UpperLimit | EndError]) -> NDArray[np.float64] | None:
     """Return the matrix that sums the products of the limits' shifts over inputs of equal name.
 
     A limit without an error has NaN in its row and column. The result is None if no limit has an
@@ -33,3 +33,11 @@ def covariance(limits: Sequence[UpperLimit]) -> NDArray[np.float64] | None:
     matrix = np.where(unknown[:, None] | unknown, np.nan, shifts @ shifts.T)
     matrix.flags.writeable = False
     return matrix
+
+
+def difference_error(first: UpperLimit | EndError, second: UpperLimit | EndError) -> float | None:
+    """Return sqrt(E11 + E22 - 2 E12), the error of a difference (Raja, eq. 11), if it is known."""
+    matrix = covariance([first, second])
+    if matrix is None or np.isnan(matrix).any():
+        return None
+    return float(np.sqrt(max(matrix[0, 0] + matrix[1, 1] - 2 * matrix[0, 1], 0.0)))

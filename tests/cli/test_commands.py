@@ -2,12 +2,15 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import fields
 
 import pytest
-from scipy.stats import poisson
+from scipy.stats import gamma, poisson
 
 import hepstatlim as hsl
+from hepstatlim.cli import arguments
 from hepstatlim.cli.app import main
+from hepstatlim.model.options import Options
 
 
 @pytest.fixture
@@ -70,6 +73,44 @@ def test_uncertainties_can_be_typed(run):
     assert result["components"]["error on lumi"] / 8.0338 == pytest.approx(0.0368, abs=0.002)
 
 
+def test_counted_inputs_can_be_typed(run):
+    line = "fit --n 12 --background 16/4:sideband --sensitivity 5x80/100:binomial@eff --json"
+    values = json.loads(run(line).out)["values"]
+    assert values == pytest.approx({"mu": 2, "background": 4, "eff": 0.8}, rel=1e-3)
+
+
+def test_every_option_of_python_can_be_typed():
+    typed = {f.name for f in fields(arguments.IntervalOptions)}
+    assert typed == {f.name for f in fields(Options)} - {"executor", "two_sided"}
+
+
+def test_interval(run):
+    result = json.loads(run("interval --n 3 --method central --cl 0.9 --json").out)
+    assert [result["lower"], result["upper"]] == pytest.approx(gamma.ppf([0.05, 0.95], [3, 4]))
+
+
+@pytest.mark.parametrize("prior", ["0.5", "-0.5"])
+def test_a_prior_can_be_a_power(run, prior):
+    result = json.loads(run(f"limit --n 3 --method bayes --prior {prior} --json").out)
+    same = hsl.upper_limit(hsl.Counting(3), method="bayes", prior=float(prior))
+    assert (result["value"], result["prior"]) == (same.value, same.prior)
+
+
+def test_coverage_needs_no_count_and_draws_on_request(run, tmp_path):
+    line = "coverage --background 1 --method classical --truths 0:4:3 9 --plot a/c.png --json"
+    result = json.loads(run(line).out)
+    assert result["truths"] == [0, 2, 4, 9]
+    assert result["probability"][2] == pytest.approx(poisson.sf(1, 5))  # 1 event excludes 3.74
+    assert (tmp_path / "a/c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare(run, tmp_path):
+    printed = run("compare --n 3 --background 1 --methods cls classical --plot c.pdf").out
+    assert "cls - classical" in printed
+    assert "same within errors" in printed
+    assert (tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
+
+
 def test_hypothesis_test(run):
     result = json.loads(run("test --n 2 --background 1.5 --mu 4 --json").out)
     assert result["cls"] == pytest.approx(poisson.cdf(2, 5.5) / poisson.cdf(2, 1.5))
@@ -100,6 +141,14 @@ def test_a_warning_is_one_line(run):
         ("limit --n 3 --cl 95", "0.95"),
         ("limit --n 3 --mass 5", "needs a model file"),
         ("limit model.json --n 3", "not both"),
+        ("limit --n 3 --background 3/0:sideband", "tau"),
+        ("limit --n 3 --sensitivity 11/10:binomial", "cannot pass"),
+        ("limit --n 3 --method bayes --prior jefreys", "Did you mean 'jeffreys'"),
+        ("interval --n 3 --method cls", "gives a limit"),
+        ("coverage --truths 0:5:1", "cannot read"),
+        ("coverage --truths 0:inf", "cannot read"),
+        ("coverage --plot figure.doc", ".png"),
+        ("compare --n 3 --methods clss", "Did you mean 'cls'"),
         ("limit missing.json", "missing.json"),
         ("scan missing.toml", "missing.toml"),
         ("plot missing.json", "missing.json"),
