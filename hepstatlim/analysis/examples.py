@@ -1,10 +1,11 @@
 """Write an example's analysis file and ROOT files."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import uproot
@@ -13,9 +14,21 @@ from hepstatlim.io.root_objects import read_bins, read_curve
 from hepstatlim.io.units import luminosity
 from hepstatlim.model.errors import InputError, nearest
 
-EXAMPLES = {"d0-top": "DØ's 1994 search for the top quark: 3 events, and a limit on its mass"}
+EXAMPLES = {
+    "d0-top": "DØ's 1994 search for the top quark: 3 events, and a limit on its mass",
+    "d0-1995": "DØ's 1995 observation of the top quark: 17 events in seven channels",
+}
 
-Graphs = Mapping[str, tuple[list[float], list[float]]]
+
+class Points(NamedTuple):
+    """A quantity against mass. With errors, the masses are evenly spaced."""
+
+    masses: Sequence[float]
+    values: Sequence[float]
+    errors: Sequence[float] | None = None
+
+
+Objects = Mapping[str, int | Points]
 
 
 def write_example(name: str, directory: str | PathLike[str]) -> Path:
@@ -25,24 +38,20 @@ def write_example(name: str, directory: str | PathLike[str]) -> Path:
     """
     if name not in EXAMPLES:
         raise InputError(f"There is no example {name!r}. {nearest(name, EXAMPLES)}")
-    source = files("hepstatlim.data") / "d0_top"
-    text = (source / "analysis.toml").read_text(encoding="utf-8")
-    numbers = tomllib.loads((source / "numbers.toml").read_text(encoding="utf-8"))
-    per_pb = luminosity(tomllib.loads(text)["analysis"]["luminosity"]).per("pb")
-    sensitivity, theory = numbers["sensitivity"], numbers["theory"]
-    graphs = {
-        "efficiency": (sensitivity["masses"], [a2 / per_pb for a2 in sensitivity["per_pb"]]),
-        "theory_low": (theory["masses"], theory["pb"]),
-    }
-    analysis, objects = Path(directory) / "analysis.toml", Path(directory) / "d0_top.root"
+    stem = name.replace("-", "_")
+    text = _text(stem, "analysis")
+    contents = _d0_top() if name == "d0-top" else _d0_1995()
+    analysis, objects = Path(directory) / "analysis.toml", Path(directory) / f"{stem}.root"
     try:
         if analysis.exists() and analysis.read_bytes() != text.encode():
             raise _differs(analysis)
-        if objects.exists() and not _holds(objects, numbers["observed"], graphs):
+        if objects.exists() and not _holds(objects, contents):
             raise _differs(objects)
         analysis.parent.mkdir(parents=True, exist_ok=True)
         if not objects.exists():
-            _write(objects, numbers["observed"], graphs)
+            with objects.open("x+b") as stream, uproot.recreate(stream) as file:
+                for key, content in contents.items():
+                    file[key] = _root_object(content)
         if not analysis.exists():
             analysis.write_bytes(text.encode())
     except OSError as error:
@@ -52,22 +61,59 @@ def write_example(name: str, directory: str | PathLike[str]) -> Path:
     return analysis
 
 
+def _text(example: str, name: str) -> str:
+    return (files("hepstatlim.data") / example / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def _d0_top() -> Objects:
+    analysis, numbers = (tomllib.loads(_text("d0_top", name)) for name in ("analysis", "numbers"))
+    per_pb = luminosity(analysis["analysis"]["luminosity"]).per("pb")
+    sensitivity, theory = numbers["sensitivity"], numbers["theory"]
+    return {
+        "observed": numbers["observed"],
+        "efficiency": Points(sensitivity["masses"], [a2 / per_pb for a2 in sensitivity["per_pb"]]),
+        "theory_low": Points(theory["masses"], theory["pb"]),
+    }
+
+
+def _d0_1995() -> Objects:
+    numbers = tomllib.loads(_text("d0_1995", "numbers"))
+    objects = {"theory_low": _d0_top()["theory_low"]}
+    for name, channel in numbers["channels"].items():
+        values, errors = ([x / 100 for x in channel[key]] for key in ("efficiency", "error"))
+        objects[f"{name}/observed"] = channel["observed"]
+        objects[f"{name}/efficiency"] = Points(numbers["masses"], values, errors)
+    return objects
+
+
 def _differs(path: Path) -> InputError:
     return InputError(f"{path} exists and is not the example's. Move it, or choose another folder.")
 
 
-def _write(path: Path, observed: int, graphs: Graphs) -> None:
-    with path.open("x+b") as stream, uproot.recreate(stream) as file:
-        file["observed"] = np.array([float(observed)]), np.array([0.0, 1.0])
-        for key, (x, y) in graphs.items():
-            file[key] = uproot.as_TGraph({"x": np.array(x, float), "y": np.array(y, float)})
+def _root_object(content: int | Points) -> Any:
+    if isinstance(content, int):
+        return np.array([float(content)]), np.array([0.0, 1.0])
+    x, y = np.array(content.masses, float), np.array(content.values, float)
+    if content.errors is None:
+        return uproot.as_TGraph({"x": x, "y": y})
+    import hist  # slow to load; a histogram, because uproot cannot write a TGraphErrors
+
+    half = (x[1] - x[0]) / 2
+    histogram = hist.Hist.new.Reg(x.size, x[0] - half, x[-1] + half, label="mass").Weight()
+    histogram[...] = np.column_stack([y, np.square(content.errors)])
+    return histogram
 
 
-def _holds(path: Path, observed: int, graphs: Graphs) -> bool:
+def _holds(path: Path, contents: Objects) -> bool:
     """Compare contents, since the bytes of a ROOT file hold the time at which it was written."""
+
+    def same(key: str, content: int | Points) -> bool:
+        if isinstance(content, int):
+            return read_bins(path, key).values.tolist() == [content]
+        columns = *content[:2], content.errors or [0.0] * len(content.masses)
+        return np.array_equal(read_curve(path, key)[:3], columns)
+
     try:
-        return read_bins(path, "observed").values.tolist() == [observed] and all(
-            np.array_equal(read_curve(path, key)[:2], points) for key, points in graphs.items()
-        )
+        return all(same(key, content) for key, content in contents.items())
     except InputError:
         return False

@@ -18,6 +18,7 @@ from hepstatlim.limit.theory import Theory
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.errors import InputError
+from hepstatlim.model.merging import merged
 from hepstatlim.model.options import Options
 
 
@@ -73,6 +74,9 @@ def read_analysis(path: str | PathLike[str], masses: Iterable[float] | None = No
             with located(f"mass {mass_text(mass)}"):
                 parts = assemble(regions, mass, norms, document.analysis.mc_statistics)
                 models[mass] = Model(*parts, unit=unit, defaults=defaults)
+                if document.analysis.merge:
+                    models[mass] = merged(models[mass])
+        _check_signal(models, document)
     general = document.analysis
     labels = {
         "luminosity": str(general.luminosity),
@@ -97,6 +101,19 @@ def _form(document: ObjectDocument | NtupleDocument, inputs: Inputs) -> Form:
     from hepstatlim.analysis.from_ntuples import NtupleAnalysis  # hist and lark are slow to load
 
     return NtupleAnalysis(document, inputs)
+
+
+def _check_signal(models: dict[float, Model], document: ObjectDocument | NtupleDocument) -> None:
+    """Refuse an analysis with no signal at any mass. One mass without it does not stop a scan."""
+    if not models or any(model.has_signal for model in models.values()):
+        return
+    searched = [name for name, region in document.regions.items() if not region.control]
+    where = ", ".join(f"regions.{name}" for name in searched or document.regions)
+    cure = "Give an efficiency above 0."
+    if isinstance(document, NtupleDocument):
+        cure = "Loosen the cuts there, in [signal] or in [analysis], or check the weights."
+    masses = ", ".join(map(mass_text, models))
+    raise InputError(f"{where}: The selection leaves no signal at mass {masses}. {cure}")
 
 
 def _limit_table(

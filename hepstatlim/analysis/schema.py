@@ -32,6 +32,7 @@ class General(Table):
     luminosity: f.Luminosity
     energy: f.Energy | None = None
     blind: bool = True
+    merge: bool = False
     mc_statistics: Annotated[str, PlainValidator(_mc_statistics)] = "true"
 
 
