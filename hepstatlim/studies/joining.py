@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hepstatlim.model.binned import Model
 from hepstatlim.model.counting import Counting
-from hepstatlim.model.measured import Measured
+from hepstatlim.model.measured import Counted, Measured
 from hepstatlim.model.modifiers import Linear, Modifier, PerBin
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
@@ -149,14 +149,7 @@ def _joined_counting(
         for part, new in zip(parts, names, strict=True):
             assert isinstance(part.model, Counting)
             scale = part.signal_scale if role == "sensitivity" else 1.0
-            found += [
-                replace(
-                    q, value=q.value * scale, error=q.error * scale, name=q.name and new[q.name]
-                )
-                if isinstance(q, Measured)
-                else q * scale
-                for q in sharing.quantities(part.model, role)
-            ]
+            found += [_carried(q, scale, new) for q in sharing.quantities(part.model, role)]
         return found
 
     counts = [(channel.observed or (0.0,))[0] for channel in channels]
@@ -166,6 +159,14 @@ def _joined_counting(
         for new, old in zip(model.channels, channels, strict=True)
     )
     return model._changed(channels=labelled, unit=unit)
+
+
+def _carried(q: float | Measured, scale: float, names: Mapping[str, str]) -> float | Measured:
+    """Return a quantity in the names and the unit of the combination."""
+    if not isinstance(q, Measured):
+        return q * scale
+    moved = replace(q, value=q.value * scale, error=q.error * scale, name=q.name and names[q.name])
+    return replace(moved, times=moved.times * scale) if isinstance(moved, Counted) else moved
 
 
 def _agreed_defaults(models: Sequence[Model]) -> dict[str, Any]:

@@ -146,3 +146,11 @@ def test_merging_a_workspace():
 def test_refusals(parts, options, message):
     with pytest.raises(hsl.InputError, match=message):
         hsl.combine(parts, **options)
+
+
+def test_counted_quantities_keep_their_counts_in_another_unit():
+    counted = Counting(3, Measured.sideband(0, tau=4), Measured.efficiency(8, 10))
+    in_pb = hsl.combine(counted, unit="pb")
+    joint = hsl.combine([in_pb, in_pb], unit="fb")
+    assert joint.signal_yields == pytest.approx([0.8e-3] * 2)
+    assert [p.constraint for p in joint.nuisances] == [p.constraint for p in counted.nuisances] * 2
