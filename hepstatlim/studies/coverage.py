@@ -9,7 +9,6 @@ import numpy as np
 from hepstatlim.methods.catalogue import method_for
 from hepstatlim.methods.poisson import Floats
 from hepstatlim.model.binned import Model
-from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
 from hepstatlim.studies.count_law import CountLaw, expected_counts, yields_at
 from hepstatlim.studies.ensembles import MOST_COUNTS, TAIL, Ensemble, ensemble_at
@@ -28,6 +27,7 @@ def coverage_of(model: Model, truths: Sequence[float], options: Options) -> Cove
     true_values = {p.name: p.nominal for p in model.nuisances}
     signal, background = yields_at(model, true_values)
     model = model.with_counts(np.rint(expected_counts(truths[0], signal, background)).tolist())
+    assumed = _assumptions(model, options)
     ensemble = ensemble_at(model, truths, true_values, options)
     filled = _gaps_filled(ensemble, _MOST_ADDED[options.ensemble])
     ensemble = filled or ensemble
@@ -41,7 +41,6 @@ def coverage_of(model: Model, truths: Sequence[float], options: Options) -> Cove
         lowest = min(lowest, between or lowest)
         filled = between and filled
     toys = ensemble.toys
-    assumed = _assumptions(model, options)
     return Coverage(
         method=options.method_name,
         cl=options.cl,
@@ -117,14 +116,11 @@ def _lowest_between(
 
 
 def _assumptions(model: Model, options: Options) -> dict[str, Any]:
-    """Return what the method rests on, for the typical outcome that the model holds."""
+    """Return what the method rests on. It refuses at once if it cannot do a typical outcome."""
     method = method_for(model, options)
     with method.running():
-        try:
-            method.pieces(model, options.cl)
-            return method.assumptions(model)
-        except (InputError, FitError):  # a rare failure, which the repetitions have counted
-            return {}
+        method.pieces(model, options.cl)
+        return method.assumptions(model)
 
 
 def _binomial_error(fractions: Floats, toys: int) -> Floats:

@@ -31,7 +31,7 @@ TAIL = 1e-13
 MOST_COUNTS = 6000
 """The most outcomes of the counts that a sum has at one true value."""
 
-_MOST_NUMBERS = 5e7
+_MOST_TOYS, _MOST_NUMBERS = 1_000_000, 5e7
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _SHIFTS = np.array([_GOLDEN, math.sqrt(2) - 1])
 _STRETCH, _STRETCHED_FROM = 1.4, 16
@@ -56,20 +56,25 @@ def ensemble_at(
 ) -> Ensemble:
     """Return the repetitions of an experiment. ``true_values`` are those of the nuisances."""
     size = options.toys or math.ceil(0.5 / options.precision**2)
+    if size > _MOST_TOYS:
+        raise InputError(
+            f"An experiment is repeated up to {_MOST_TOYS} times, not {size}. "
+            "Give fewer toys or a coarser precision."
+        )
     drawn = options.ensemble == "drawn"
     measured = [] if drawn else remeasured(model, true_values, size // 3)
     inputs = [*model.count_inputs, *(m.name for m in measured)]
-    if size * len(inputs) * len(truths) > _MOST_NUMBERS and (measured or len(inputs) > 1):
-        raise InputError(
-            f"{size} experiments of {len(inputs)} inputs at {len(truths)} true values are too "
-            "many. Give fewer toys, a coarser precision or fewer true values."
-        )
     if len(measured) <= 2:
         law = CountLaw(model, true_values, drawn=drawn)
         least = TAIL if len(inputs) == 1 and not model.nuisances else NEGLIGIBLE
         most = MOST_COUNTS if not measured else max(size, 300)
         if listed := _all_listed(law, truths, least, most):
             return _summed(inputs, listed, measured, size)
+    if size * len(inputs) * len(truths) > _MOST_NUMBERS:
+        raise InputError(
+            f"{size} experiments of {len(inputs)} inputs at {len(truths)} true values are too "
+            "many. Give fewer toys, a coarser precision or fewer true values."
+        )
     rows = _thrown(model, truths, true_values, measured, size, options)
     outcomes, which = np.unique(np.concatenate(rows), axis=0, return_inverse=True)
     shares = [(own, np.full(size, 1 / size)) for own in which.reshape(len(truths), size)]
@@ -119,7 +124,7 @@ def _summed(
 def _every_value(measured: list[Remeasured], most: int) -> tuple[Floats, Floats] | None:
     """Return each joint value of the measurements with its probability, if these are few."""
     laws = [m.discrete for m in measured if m.discrete]
-    if len(laws) < len(measured):
+    if len(laws) < len(measured) or math.prod(len(values) for values, _ in laws) > 4 * most:
         return None
     values = np.array(list(product(*(values for values, _ in laws))))
     masses = np.array(list(product(*(masses for _, masses in laws)))).prod(axis=1)

@@ -198,6 +198,7 @@ def test_the_result_is_strict_json():
         ([-1], {}, "0 or more"),
         ([math.nan], {}, "finite"),
         ([1e15], {}, "unit"),
+        ([1], {"precision": 1e-9}, "coarser precision"),
         ([1], {"error": "linear"}, "no part"),
         ([1], {"ensemble": "drwan"}, "drawn"),
         ([1], {"two_sided": True}, "gives a limit"),
