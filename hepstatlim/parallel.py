@@ -59,8 +59,8 @@ def as_done(
     """Yield the index and the outcome of each task as it finishes.
 
     Without an executor, work starts here and moves to other processes once it proves long.
-    ``threads`` is for compiled work that releases the interpreter's lock. A ``label`` shows progress
-    in a terminal. Work that a task spreads in turn stays where that task runs.
+    ``threads`` is for compiled work that releases the interpreter's lock. A ``label`` shows
+    progress in a terminal. Work that a task spreads in turn stays where that task runs.
     """
     with progress(label, len(tasks)) as advance, ExitStack() as stack:
         executor = None if _inside_task.get() else executor
@@ -116,6 +116,14 @@ def progress(label: str | None, total: float) -> Iterator[Callable[..., None]]:
         _bar_shown.reset(token)
         if bar.live.is_started:
             bar.stop()
+
+
+def announce(message: str) -> None:
+    """Tell the user of long work, on standard error."""
+    from rich.console import Console
+
+    if not _inside_task.get():
+        Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
 
 
 def _as_task(function: Callable[[Any], Outcome], task: Any) -> Outcome:

@@ -113,6 +113,12 @@ class BinnedLikelihood:
         """Return the kernels as plain functions of the parameters."""
         return self._objective(cast("Problem", at.state))
 
+    def for_toys(self) -> tuple[Tables, Problem]:
+        """Return the tables, and a new problem for the toys' data to be written into."""
+        return self._tables, self._problem(np.zeros(self._bins + self._lower.size), {})._replace(
+            toy=True
+        )
+
     def twice_nll(self, at: Minimum | None = None) -> float:
         """Return -2 ln L of the observed data with all constants, at a fit or at the start."""
         if at is None:
@@ -140,14 +146,23 @@ class BinnedLikelihood:
 
     def asimov_slopes(self, high: Minimum, low: Minimum, source: Minimum | None) -> Floats:
         """Follow the Asimov set back to the inputs, with one solve of the source's Hessian."""
+        in_means = self._data_slopes(high) - self._data_slopes(low)
+        in_data, in_x, in_widths = self._follow(in_means, source or low, fitted=source is not None)
+        return self._as_inputs(in_data, high, low, in_x, in_widths)
+
+    def prediction_slopes(self, in_means: Floats, source: Minimum) -> Floats:
+        """Turn slopes in what a fit predicts into slopes in the data that it was fitted to."""
+        return self._follow(in_means, source, fitted=True)[0]
+
+    def _follow(self, in_means: Floats, source: Minimum, *, fitted: bool) -> tuple[Floats, ...]:
+        """Return the slopes in the source's data, in its held parameters and in the widths."""
         bins, kind = self._bins, self._tables.constraint_kind
-        in_data = self._data_slopes(high) - self._data_slopes(low)
-        self._differentiate(source or low)
+        self._differentiate(source)
         jacobian = self._jacobian()
-        in_x = in_data[:bins] @ jacobian + in_data[bins:]
-        if source is None:
+        in_x = in_means[:bins] @ jacobian + in_means[bins:]
+        if not fitted:
             in_centres = in_x * (self._lower < self._upper)
-            return self._as_inputs(np.concatenate([np.zeros(bins), in_centres]), high, low, in_x)
+            return np.concatenate([np.zeros(bins), in_centres]), in_x, np.zeros(in_x.size)
         problem = cast("Problem", source.state)
         held = (source.x <= problem.lower) | (source.x >= problem.upper)
         factorise(self._tables.block_start, self._work, held, 0.0)
@@ -161,7 +176,7 @@ class BinnedLikelihood:
         in_widths = 2 * self._point.constraint_slope * adjoint
         if self._rescaled:
             in_x -= self._dense_hessian() @ adjoint
-        return self._as_inputs(np.concatenate([in_counts, in_centres]), high, low, in_x, in_widths)
+        return np.concatenate([in_counts, in_centres]), in_x, in_widths
 
     def _as_inputs(
         self,

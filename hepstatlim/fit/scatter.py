@@ -21,11 +21,9 @@ def scattered(
     tables: Tables, x: Floats, centres: Floats, movable: Flags, *, other_wells: bool
 ) -> Iterator[Floats]:
     """Yield a fixed sequence of starts, if there are other wells or some factor is wild."""
-    size = np.zeros(x.size)
-    logarithms = abs(tables.factor_table[:, :2]).sum(axis=1) * (tables.factor_kind != LINEAR)
-    np.maximum.at(size, tables.factor_parameter, logarithms)
-    if not (other_wells or (size[movable] > _WILD).any()):
+    if not (other_wells or is_wild(tables, movable)):
         return
+    size = _sizes(tables)
     large = size > (0 if other_wells else _LARGE)
     large[tables.shift_parameter] |= other_wells
     large &= movable & (tables.constraint_kind == GAUSSIAN)
@@ -34,6 +32,18 @@ def scattered(
         for pulls in (_pulls(pair, x.size), -_pulls(pair, x.size)):
             factors = np.maximum(np.maximum(centres, x), 1.0) * np.exp(0.5 * pulls)
             yield np.select([large, loose], [centres + pulls, factors], x)
+
+
+def is_wild(tables: Tables, movable: Flags) -> bool:
+    """Return whether some parameter changes a factor by more than e per standard deviation."""
+    return bool((_sizes(tables)[movable] > _WILD).any())
+
+
+def _sizes(tables: Tables) -> Floats:
+    size = np.zeros(tables.kinked.size)
+    logarithms = abs(tables.factor_table[:, :2]).sum(axis=1) * (tables.factor_kind != LINEAR)
+    np.maximum.at(size, tables.factor_parameter, logarithms)
+    return size
 
 
 @cache

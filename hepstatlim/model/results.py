@@ -78,7 +78,13 @@ class Inference(Result):
     seed: int | None = None
     conventions: Mapping[str, str] = field(default_factory=dict)
     mc_error: float | None = None
-    """The noise from a finite number of toys. None where no toy was thrown."""
+    """The noise from a finite number of toys, on the limit, CLs or Z. None without toys."""
+    toys: int | None = None
+    failed: int = 0
+    """The number of toys whose fits failed."""
+    asymptotic: Any = None
+    """For a result from toys, what the asymptotic formulae give."""
+    expected_mc_error: tuple[float, ...] | None = None
     warnings: tuple[str, ...] = ()
 
     def rows(self) -> dict[str, str]:
@@ -94,6 +100,14 @@ class Inference(Result):
             "seed",
         )
         rows = {name: str(value) for name in names if (value := getattr(self, name)) is not None}
+        if self.mc_error is not None:
+            rows["mc_error"] = f"{self.mc_error:.2g}"
+        if self.expected_mc_error:
+            rows["mc_error of expected"] = ", ".join(f"{e:.2g}" for e in self.expected_mc_error)
+        if self.toys is not None:
+            rows["toys"] = f"{self.toys}, of which {self.failed} failed"
+        if self.asymptotic is not None:
+            rows["asymptotic"] = ", ".join(f"{value:.4g}" for value in np.ravel(self.asymptotic))
         if self.conventions:
             rows["conventions"] = ", ".join(f"{k} {v}" for k, v in self.conventions.items())
         return rows
@@ -168,6 +182,8 @@ class Interval(Inference):
     lower_error: float | None = None
     upper_error: float | None = None
     error_method: str | None = None
+    lower_mc_error: float | None = None
+    upper_mc_error: float | None = None
     lower_details: EndError | None = None
     """The components and the signed shifts behind `lower_error`."""
     upper_details: EndError | None = None
@@ -228,8 +244,6 @@ class HypothesisTest(Inference):
     expected: tuple[float, ...]
     """CLs under background only at each of `quantiles`, smallest first."""
     quantiles: tuple[float, ...] = BAND
-    failed: int = 0
-    """The number of toy fits that failed."""
 
     def headline(self) -> str:
         """Return the CLs value."""

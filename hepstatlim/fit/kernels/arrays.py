@@ -53,6 +53,7 @@ class Problem(NamedTuple):
     upper: Floats
     multiplier: Floats  # (bins,) see `wall`
     stiffness: Floats  # (bins,) 0 for a bin with events
+    toy: bool = False
 
 
 class Point(NamedTuple):
@@ -91,6 +92,8 @@ class Curvature(NamedTuple):
     bending: Floats  # (shared,) the part of the diagonal that comes from curved yields
     damping: Floats  # (parameters,) a natural size for each diagonal element
     factor: Blocks
+    pinned: Flags  # (parameters,) those that pressed on a bound when it was factorised
+    reusable: Flags  # (1,) whether the factor can start the next toy's fit
 
 
 def workspace(tables: Tables) -> tuple[Point, Curvature]:
@@ -106,7 +109,8 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
 
     left, right = np.zeros((bins + samples, shared)), np.zeros((bins + samples, shared))
     slope, bending, damping = np.zeros(local), np.zeros(shared), np.zeros(parameters)
+    flags = np.zeros(parameters, bool), np.zeros(1, bool)
     return (
         Point(*map(np.zeros, sizes)),
-        Curvature(blocks(), left, right, slope, bending, damping, blocks()),
+        Curvature(blocks(), left, right, slope, bending, damping, blocks(), *flags),
     )

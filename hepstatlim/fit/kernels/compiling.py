@@ -37,7 +37,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # numba misses edits to a callee in another file, so the cache's name covers all the sources.
     function.__qualname__ += f"_{_VERSION}"
-    return cast("Function", njit(cache=True, **_FLAGS)(function))
+    return cast("Function", njit(cache=True, nogil=True, **_FLAGS)(function))
 
 
 def helper(function: Function) -> Function:

@@ -1,4 +1,8 @@
-"""Damped Newton steps to the nearest minimum, with bounds kept by an active set."""
+"""Damped Newton steps to the nearest minimum, with bounds kept by an active set.
+
+A Hessian costs as much as many gradients, so each is kept for several steps, and corrected by the
+changes of the gradient since (L-BFGS; Nocedal, Math. Comp. 35 (1980) 773).
+"""
 
 import math
 
@@ -11,51 +15,53 @@ from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
 from hepstatlim.model.interpolation import KINK_WIDTH
 
-_MAX_STEPS = 300
+_MAX_STEPS = 500
 _MAX_HALVINGS = 90
-_CONVERGED = 1e-10  # twice the fall in the deviance that one more step promises
-_STALLED = 1e-6  # the same, where rounding leaves no step that helps
-_STILL_GOOD = 0.01  # an old Hessian serves while each step promises this much less than the last
+_STALLED = 1e-6  # twice the fall that a step promises, where rounding leaves no step that helps
 
 
 @helper
 def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature) -> float:
     """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence."""
+    patience = min(max(work.bending.size // 8, 3), 24)
     slope, step, origin = np.empty(x.size), np.empty(x.size), np.empty(x.size)
-    pinned, held = np.zeros(x.size, np.bool_), np.zeros(x.size, np.bool_)
-    value, promised, ridge = deviance(tables, problem, x, point), 0.0, 0.0
+    moves, changes = np.empty((patience + 1, x.size)), np.empty((patience + 1, x.size))
+    value, ridge, age = deviance(tables, problem, x, point), 0.0, 0
+    # Toys are alike enough to share a Hessian, and need less accuracy than a reported fit.
+    usable, converged = problem.toy and work.reusable[0], 1e-7 if problem.toy else 1e-10
     for _ in range(_MAX_STEPS):
         gradient(tables, x, point, slope)
-        reusable = _pin(problem, x, slope, pinned) and promised > 0.0
-        if reusable:
-            enough = max(_CONVERGED, _STILL_GOOD * promised)
-            promised = _newton_step(tables, work, slope, step)
-            reusable = promised < enough
-        exact = True
-        if not reusable:
+        usable = _pin(problem, x, slope, work.pinned) and usable and age <= patience
+        promised = 0.0
+        if usable:
+            promised = _step(tables, work, slope, moves[:age], changes[:age], step)
+            sure = problem.toy or (age <= 2 and ridge < 1e-6)
+            usable = promised > converged or (promised >= 0.0 and sure)
+        fresh = not usable
+        if fresh:
             hessian(tables, x, point, work)
-            for p in range(x.size):
-                held[p] = pinned[p]
+            held, age, usable = work.pinned.copy(), 0, True
             while True:
                 ridge = factorise(tables.block_start, work, held, min(ridge or 2.0, 2.0) / 10)
                 if ridge == math.inf:
+                    work.reusable[0] = False
                     return math.inf
-                promised = _newton_step(tables, work, slope, step)
-                exact = exact and ridge < 1e-6
+                promised = _step(tables, work, slope, moves[:age], changes[:age], step)
                 if not _hold_outward(problem, x, step, held):
                     break
-                exact = False
+                usable = False
         for p in range(x.size):
             origin[p] = x[p]
         length, moved = _search_line(tables, problem, origin, step, value, promised, x, point)
-        if length == 0.0:
-            return value if promised < _STALLED else math.inf
         at_kink = _changes_side(tables.kinked, origin, x)
-        if promised < _CONVERGED and not at_kink:
+        work.reusable[0] = usable = usable and length > 0.3 and not at_kink
+        if length == 0.0 and (fresh or promised < converged):
+            return value if promised < _STALLED else math.inf
+        if promised < converged and not at_kink:
             return moved
-        value = moved
-        if length < 1.0 or at_kink or not exact:
-            promised = 0.0
+        for p in range(x.size):
+            moves[age, p], changes[age, p] = x[p] - origin[p], -slope[p]
+        value, age = moved, age + 1
     return math.inf
 
 
@@ -82,14 +88,43 @@ def _hold_outward(problem: Problem, x: Floats, step: Floats, held: Flags) -> boo
 
 
 @helper
-def _newton_step(tables: Tables, work: Curvature, slope: Floats, step: Floats) -> float:
+def _step(
+    tables: Tables, work: Curvature, slope: Floats, moves: Floats, changes: Floats, step: Floats
+) -> float:
+    """Write the step, and return twice the fall that it promises: -1 after a downward curve.
+
+    The last row of ``changes`` holds minus the previous slope, and is completed here.
+    """
+    count = len(moves)
+    shares, bends = np.empty(count), np.empty(count)
     for p in range(step.size):
         step[p] = -slope[p]
+    if count:
+        _add(1.0, slope, changes[count - 1])
+    for i in range(count - 1, -1, -1):
+        bends[i] = _dot(moves[i], changes[i])
+        if not bends[i] > 0.0:
+            return -1.0
+        shares[i] = _dot(moves[i], step) / bends[i]
+        _add(-shares[i], changes[i], step)
     solve(tables.block_start, work, step)
-    promised = 0.0
-    for p in range(step.size):
-        promised -= slope[p] * step[p]
-    return promised
+    for i in range(count):
+        _add(shares[i] - _dot(changes[i], step) / bends[i], moves[i], step)
+    return -_dot(slope, step)
+
+
+@helper
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for p in range(first.size):
+        total += first[p] * second[p]
+    return total
+
+
+@helper
+def _add(times: float, source: Floats, target: Floats) -> None:
+    for p in range(source.size):
+        target[p] += times * source[p]
 
 
 @helper

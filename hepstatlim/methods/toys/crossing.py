@@ -1,0 +1,146 @@
+"""Where a p-value from toys crosses its level, and how many toys that takes."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from hepstatlim.fit.likelihood import Floats
+from hepstatlim.methods.toys.pool import Pool
+from hepstatlim.model.errors import FitError
+from hepstatlim.model.options import Options
+
+_FIRST_TOYS = 600
+_MOST_TOYS = 60_000  # at a precision of 2%
+_NODE_RATIO = 2.0
+_WIDENINGS = 6
+
+
+class Target(NamedTuple):
+    """One end to find: a level of significance for one threshold of the statistic."""
+
+    alpha: float
+    ratio: bool = False
+    """Whether the level applies to CLs, and not to the signal's tail alone."""
+    quantile: float | None = None
+    """The threshold's quantile under background only, or None for the observed statistic."""
+    side: int = 1
+    """+1 if larger signal strengths are rejected, and -1 if smaller ones are."""
+    precise: bool = True
+    """Whether the precision asked for applies to it."""
+
+    def margin(self, pool: Pool, mu: float, *, resampled: bool = False) -> Floats:
+        """Return ln(p / alpha), which is positive where the signal strength is accepted."""
+        signal, background = pool.tails(mu, self.quantile, resampled=resampled)
+        if self.ratio and not np.isfinite(background).all():
+            raise FitError(
+                "No toy is as background-like as the data, so they give no CLs. "
+                'Check the background, or use calculator="asymptotic".'
+            )
+        return np.maximum(
+            signal - self.ratio * background if self.ratio else signal, -1e3
+        ) - math.log(self.alpha)
+
+
+class End(NamedTuple):
+    """A crossing with its noise. It is 0 or infinite where there is none."""
+
+    value: float
+    mc_error: float = 0.0
+
+
+def nodes_between(low: float, high: float) -> Floats:
+    """Return the signal strengths at which toys are fitted to cover a range."""
+    return np.geomspace(low, high, math.ceil(math.log(high / low, _NODE_RATIO) - 1e-9) + 1)
+
+
+def grow_until(pool: Pool, options: Options, shortfall: Callable[[], float]) -> list[str]:
+    """Add toys until the noise, over that allowed, is 1 or less. Return a warning if it is not."""
+    most = int(_MOST_TOYS * max(0.02 / options.precision, 1.0))
+    while (ratio := shortfall()) > 1 and options.toys is None:
+        if pool.size >= most:
+            return [f"After {pool.size} toys the mc_error is still above the precision asked for."]
+        pool.grow(min(int(pool.size * min(max(1.15 * ratio**2, 1.3), 8.0)), most))
+    return []
+
+
+def first_size(options: Options) -> int:
+    """Return the size with which a pool starts. `toys` counts each of two hypotheses."""
+    return _FIRST_TOYS if options.toys is None else 2 * options.toys
+
+
+def locate(
+    new_pool: Callable[[Floats], Pool],
+    targets: Sequence[Target],
+    span: tuple[float, float],
+    sigma: float,
+    options: Options,
+    bounds: tuple[float, float] = (0.0, math.inf),
+) -> tuple[Pool, list[End], list[str]]:
+    """Return a pool that covers all the targets, their crossings, and any warning.
+
+    ``span`` is a first guess at the range that holds them, which widens as far as the ``bounds``.
+    ``sigma`` is about the standard deviation of the signal strength.
+    """
+    (low, high), lowest = span, max(bounds[0], 0.01 * sigma)
+    ends: list[End] = []
+
+    def shortfall(pool: Pool) -> float:
+        ends[:] = [_crossing(pool, target, sigma) for target in targets]
+        pairs = zip(ends, targets, strict=True)
+        noise = (end.mc_error / max(end.value, sigma) for end, target in pairs if target.precise)
+        return 0.0 if any(missed()) else max(noise, default=0.0) / options.precision
+
+    def missed() -> tuple[bool, bool]:
+        values, more = [end.value for end in ends], widening < _WIDENINGS
+        return more and 0 in values and low > lowest, more and math.inf in values and high < bounds[
+            1
+        ]
+
+    for widening in range(_WIDENINGS + 1):
+        pool = new_pool(nodes_between(low, high))
+        pool.grow(first_size(options))
+        warnings = grow_until(pool, options, partial(shortfall, pool))
+        below, above = missed()
+        if not (below or above):
+            break
+        low = max(low - 2 * sigma, low / 5, lowest) if below else low
+        high = min(high + 2**widening * 2 * sigma, bounds[1]) if above else high
+    for end, target in zip(ends, targets, strict=True):
+        if 0 < end.value < math.inf and target.precise:
+            log_tail = float(pool.tails(end.value, target.quantile)[0][0])
+            pool.check_failures(
+                end.value, log_tail, float(np.std(target.margin(pool, end.value, resampled=True)))
+            )
+    return pool, ends, warnings
+
+
+def _crossing(pool: Pool, target: Target, sigma: float) -> End:
+    nodes = pool.statistic.nodes
+
+    def rejection(mu: float) -> float:
+        return -target.side * float(target.margin(pool, mu)[0])
+
+    # A two-sided p-value of few events is jagged, and the interval ends at its outermost crossing.
+    grid = np.linspace(nodes[0], nodes[-1], 25 if pool.statistic.two_sided else 2)
+    above_end = [rejection(mu) > 0 for mu in grid]
+    if not any(above_end) or (target.side > 0 and not above_end[-1]):
+        return End(math.inf)
+    if all(above_end) or (above_end[0] and target.side < 0):
+        return End(0.0)
+    last = grid.size - above_end[::-1].index(False) if target.side > 0 else above_end.index(True)
+    mu = float(brentq(rejection, grid[last - 1], grid[last], xtol=1e-4 * min(sigma, nodes[-1])))
+    step = min(0.1 * mu, 0.3 * sigma)
+    below, above = max(mu - step, nodes[0]), min(mu + step, nodes[-1])
+    slope = max((rejection(above) - rejection(below)) / (above - below), 0.05 / sigma)
+    # A replica may have no toy in the tail, which must count as much noise, and not as all of it.
+    replicas = np.clip(target.margin(pool, mu, resampled=True), -5.0, 5.0)
+    noise = float(replicas.std()) / slope
+    if pool.statistic.two_sided:  # a replica may end on another tooth
+        outwards = grid[:: target.side]
+        accepted = np.array([target.margin(pool, at, resampled=True) > 0 for at in outwards])
+        noise = max(noise, float(outwards[::-1][accepted[::-1].argmax(axis=0)].std()))
+    return End(mu, noise)

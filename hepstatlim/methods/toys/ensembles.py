@@ -1,0 +1,242 @@
+"""How toys are drawn, and how likely each is under any source."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from hepstatlim.fit.likelihood import Floats
+from hepstatlim.fit.toys import expected_counts
+from hepstatlim.methods.priors import prior_values
+from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
+
+_FARTHEST_LEAN = -1e4
+
+
+class Source(NamedTuple):
+    """A distribution of toys, on the line from the background (lean 0) through a signal (lean 1).
+
+    The line is straight in the natural parameters, so it tilts the likelihood ratio alone.
+    """
+
+    mu: float
+    lean: float = 1.0
+    pulled: bool = False
+    """Whether a hybrid toy's nuisances centre on their fit to the data, not on their priors."""
+
+
+class Toys(NamedTuple):
+    """Rows of data, and for hybrid toys the nuisances and yields behind each."""
+
+    data: Floats
+    scores: Floats
+    background: Floats
+    signal: Floats
+    from_priors: Floats
+    """1 where the nuisances were drawn from their priors as they stand, and else 0."""
+
+
+class Ensemble(ABC):
+    """One meaning of repeating the experiment."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+
+    @abstractmethod
+    def draw(self, source: Source, rng: np.random.Generator, size: int) -> Toys:
+        """Return toys from a source."""
+
+    @abstractmethod
+    def log_density(self, toys: Toys, source: Source) -> Floats:
+        """Return the log probability of each toy, less a term that no source changes."""
+
+    @abstractmethod
+    def data_slopes(self, toys: Toys, weights: Floats, mu: float) -> Floats:
+        """Return the slope of some toys' total weight in each observed datum.
+
+        It leaves out how a count moves the edge of their tail.
+        """
+
+    @abstractmethod
+    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
+        """Return the mean, variance and third cumulant of a weighted sum of the data."""
+
+    def like_the_data(self, mu: float) -> Source:
+        """Return the source whose typical likelihood ratio is the observed one."""
+        experiment = self.experiment
+        null, signal = (experiment.generating.at(at).expected for at in (0.0, mu))
+        used = self._leaning()
+        start = experiment.natural(null)
+        direction = np.where(
+            (null > 0) | (experiment.kinds != POISSON), experiment.natural(signal) - start, 0
+        )
+        direction *= used
+        # A third of an event is added, since no lean makes none typical.
+        observed = experiment.observed.data @ (experiment.weights * direction)
+        target = observed + 0.3 * direction[: experiment.bins].max()
+
+        def excess(lean: float) -> float:
+            means = experiment.means(start + lean * direction)
+            return float(means @ (experiment.weights * direction) - target)
+
+        if excess(1.0) <= 0 or excess(_FARTHEST_LEAN) >= 0:
+            return Source(mu, float(excess(1.0) <= 0), pulled=True)
+        return Source(mu, brentq(excess, _FARTHEST_LEAN, 1.0, xtol=1e-3), pulled=True)
+
+    def _leaning(self) -> Floats:
+        return np.ones(self.experiment.kinds.size)
+
+    def _leaned(self, null: Floats, signal: Floats, lean: float) -> Floats:
+        if lean in (0, 1):
+            return signal if lean else null
+        start, end = map(self.experiment.natural, (null, signal))
+        leaned = self.experiment.means(start + lean * (end - start))
+        # No multiple of nothing is something, so such a count goes by a straight line.
+        empty = (self.experiment.kinds[: null.shape[-1]] == POISSON) & (
+            np.minimum(null, signal) <= 0
+        )
+        return np.where(empty, np.maximum(null + lean * (signal - null), 0.0), leaned)
+
+
+class Frequentist(Ensemble):
+    """Counts and auxiliary measurements fluctuate about a fit to the data."""
+
+    def draw(self, source: Source, rng: np.random.Generator, size: int) -> Toys:
+        """Return toys from a source."""
+        means, kinds, weights = self._means(source), self.experiment.kinds, self.experiment.weights
+        data = np.tile(means, (size, 1))
+        for kind in (POISSON, GAUSSIAN, BINOMIAL):
+            at = np.flatnonzero((kinds == kind) & (weights > 0))
+            mean, trials, shape = means[at], weights[at], (size, at.size)
+            if kind == POISSON:
+                data[:, at] = rng.poisson(np.minimum(mean * trials, 1e18), shape) / trials
+            elif kind == GAUSSIAN:
+                data[:, at] = rng.normal(mean, trials**-0.5, shape)
+            else:
+                whole = np.maximum(np.rint(trials), 1).astype(int)
+                data[:, at] = rng.binomial(whole, np.clip(mean, 0, 1), shape) / whole
+        none = np.zeros((size, 0))
+        return Toys(data, none, none, none, np.ones(size))
+
+    def log_density(self, toys: Toys, source: Source) -> Floats:
+        """Return the log probability of each toy over that under the background."""
+        experiment, means, null = self.experiment, self._means(source), self._means(Source(0.0))
+        change = experiment.natural(means) - experiment.natural(null)
+        kinds, below_one = experiment.kinds, np.maximum(1 - np.array([null, means]), 1e-200)
+        normalising = np.select(
+            [kinds == POISSON, kinds == BINOMIAL],
+            [means - null, np.log(below_one[0] / below_one[1])],
+            change * (means + null) / 2,
+        )
+        return toys.data @ (experiment.weights * change) - experiment.weights @ normalising
+
+    def data_slopes(self, toys: Toys, weights: Floats, mu: float) -> Floats:
+        """Follow the generating means back through the fit, and move the auxiliary edges."""
+        experiment, fit = self.experiment, self.experiment.generating.at(mu)
+        residuals = weights @ toys.data - weights.sum() * fit.expected
+        scores = (
+            experiment.weights * residuals / np.maximum(experiment.variances(fit.expected), 1e-9)
+        )
+        edges = np.where(np.arange(scores.size) < experiment.bins, 0.0, -scores)
+        if experiment.from_data:
+            return edges + experiment.likelihood.prediction_slopes(scores, fit)
+        return edges
+
+    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
+        """Return them from the generating means. Only the counts add to the third."""
+        experiment, means = self.experiment, self._means(Source(mu))
+        variances = experiment.variances(means) / np.where(
+            experiment.weights, experiment.weights, np.inf
+        )
+        third = (direction**3 * means)[: experiment.bins].sum()
+        return float(direction @ means), float(direction**2 @ variances), float(third)
+
+    def _means(self, source: Source) -> Floats:
+        null, signal = (self.experiment.generating.at(mu).expected for mu in (0.0, source.mu))
+        return self._leaned(null, signal, source.lean)
+
+
+class Hybrid(Ensemble):
+    """Nuisances are drawn from their constraints, read as priors, and then counts."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        self._drawn = np.flatnonzero(experiment.weights[experiment.bins :])
+        parameters = experiment.likelihood.parameters
+        self._centres = np.array([p.constraint.centre if p.constraint else 0.0 for p in parameters])
+
+    def draw(self, source: Source, rng: np.random.Generator, size: int) -> Toys:
+        """Return toys from a source. Their auxiliary measurements are the real ones."""
+        likelihood = self.experiment.likelihood
+        scores = self._pulls(source) + rng.standard_normal((size, self._drawn.size))
+        xs = self._parameters(scores)
+        background = expected_counts(likelihood, xs)
+        xs[:, self.experiment.poi] = source.mu or 1.0
+        signal = np.maximum(expected_counts(likelihood, xs) - background, 0.0) / (source.mu or 1.0)
+        counts = rng.poisson(self._leaned(background, background + source.mu * signal, source.lean))
+        return Toys(
+            np.hstack([counts, np.tile(self._centres, (size, 1))]),
+            scores,
+            background,
+            signal,
+            np.full(size, float(not source.pulled)),
+        )
+
+    def log_density(self, toys: Toys, source: Source) -> Floats:
+        """Return the log probability of each toy's nuisances and counts over the background's."""
+        null, pulls = toys.background, self._pulls(source)
+        means = self._leaned(null, null + source.mu * toys.signal, source.lean)
+        ratios = np.log(np.maximum(means, 1e-200) / np.maximum(null, 1e-200))
+        counted = (toys.data[:, : null.shape[1]] * ratios - (means - null)).sum(axis=1)
+        return counted + toys.scores @ pulls - pulls @ pulls / 2
+
+    def data_slopes(self, toys: Toys, weights: Floats, mu: float) -> Floats:
+        """Return the slopes of the priors in their centres. The counts move no prior."""
+        experiment, bins = self.experiment, self.experiment.bins
+        typical = self._parameters(np.linspace(-4, 4, 41)[:, None] * np.ones(self._drawn.size))
+        values = np.vstack([self._parameters(toys.scores), typical])
+        natural = experiment.natural(np.hstack([np.ones((len(values), bins)), values]))
+        mean = np.average(natural[-41:], axis=0, weights=np.exp(-(np.linspace(-4, 4, 41) ** 2) / 2))
+        return experiment.weights * (weights @ natural[:-41] - weights.sum() * mean)
+
+    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
+        """Return them over the priors, by the law of total cumulance."""
+        bins = self.experiment.bins
+        on_counts, means = direction[:bins], toys.background + mu * toys.signal
+        first, second, third = (means @ on_counts**power for power in (1, 2, 3))
+        mean = partial(np.average, weights=toys.from_priors)
+        offsets = first - mean(first)
+        skew = mean(third + 3 * offsets * second + offsets**3)
+        return (
+            float(mean(first) + direction[bins:] @ self._centres),
+            float(mean(second + offsets**2)),
+            float(skew),
+        )
+
+    def _leaning(self) -> Floats:
+        return (np.arange(self.experiment.kinds.size) < self.experiment.bins).astype(float)
+
+    def _pulls(self, source: Source) -> Floats:
+        if not source.pulled:
+            return np.zeros(self._drawn.size)
+        experiment = self.experiment
+        moves = (experiment.generating.at(0.0).x - self._centres)[self._drawn]
+        centres = np.concatenate([np.ones(experiment.bins), self._centres])
+        at = experiment.bins + self._drawn
+        return moves * np.sqrt(
+            experiment.weights[at]
+            / np.maximum(
+                experiment.variances(centres)[at],
+                1 / experiment.weights[at] * (experiment.kinds[at] != GAUSSIAN),
+            )
+        )
+
+    def _parameters(self, scores: Floats) -> Floats:
+        likelihood = self.experiment.likelihood
+        xs = np.tile(likelihood.starts(None), (len(scores), 1))
+        for column, i in enumerate(self._drawn):
+            xs[:, i] = prior_values(likelihood.parameters[i], scores[:, column])
+        return xs

@@ -1,0 +1,148 @@
+"""A growing pool of weighted toys, and the tail probabilities that it gives."""
+
+import math
+import time
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import logsumexp
+
+from hepstatlim.fit.likelihood import Floats
+from hepstatlim.methods.toys.ensembles import Ensemble, Source, Toys
+from hepstatlim.methods.toys.statistics import Statistic
+from hepstatlim.model.errors import FitError
+from hepstatlim.parallel import announce, generator, spread
+
+_BATCH = 50  # fixed, so that no result depends on the number of workers
+_REPLICAS = 120
+_LONG = 15.0  # seconds
+# Wider than the noise of a fit. Outcomes this close to the threshold count as reaching it.
+_TIE = 2e-5
+
+
+class Pool:
+    """Toys from several sources, in fixed shares, each with the fits that its statistic needs."""
+
+    def __init__(
+        self, ensemble: Ensemble, statistic: Statistic, shares: Mapping[Source, float], stream: int
+    ) -> None:
+        self.ensemble, self.statistic, self.size, self.failed = ensemble, statistic, 0, 0
+        self._shares, self._stream, self._fitter = shares, stream, statistic.fitter()
+        self._options, self._seconds = ensemble.experiment.options, 0.0
+        self._rounds: list[tuple[Toys, Floats, np.ndarray]] = []
+        blind = ensemble.experiment.model.blind
+        self._observed_fits = None if blind else statistic.observed_fits()
+
+    def grow(self, size: int) -> None:
+        """Add toys until there are about this many."""
+        seed, whole = self._options.seed, sum(self._shares.values())
+        sizes = [math.ceil((size - self.size) * share / whole) for share in self._shares.values()]
+        drawn = [
+            self.ensemble.draw(
+                source, generator(seed, self._stream, len(self._rounds), i), sizes[i]
+            )
+            for i, source in enumerate(self._shares)
+        ]
+        toys = Toys(*map(np.concatenate, zip(*drawn, strict=True)))
+        self._rounds.append((toys, self._fit(toys.data), np.repeat(np.arange(len(sizes)), sizes)))
+        parts, fits, origins = zip(*self._rounds, strict=True)
+        self.toys = Toys(*map(np.concatenate, zip(*parts, strict=True)))
+        self._fits, self._origins = np.concatenate(fits), np.concatenate(origins)
+        self._lost = np.isinf(self._fits[..., 0]).any(axis=1)
+        self._fits[self._lost] = 0.0
+        self.size, self.failed = self._origins.size, int(self._lost.sum())
+        densities = [self.ensemble.log_density(self.toys, source) for source in self._shares]
+        self._mixture = logsumexp(densities, axis=0, b=np.bincount(self._origins)[:, None])
+        self._replicas: Floats | None = None
+
+    def log_weights(self, mu: float) -> Floats:
+        """Return each toy's log weight under a signal strength. The weights sum to about 1."""
+        return self.ensemble.log_density(self.toys, Source(mu)) - self._mixture
+
+    def values(self, mu: float) -> Floats:
+        """Return the statistic of each toy. That of a failed one is in no tail."""
+        return np.where(self._lost, -math.inf, self.statistic(self.toys.data, self._fits, mu))
+
+    def observed(self, mu: float) -> float:
+        """Return the statistic of the observed data, by the same interpolation as the toys'."""
+        data = self.ensemble.experiment.observed.data
+        assert self._observed_fits is not None
+        return float(self.statistic(data[None], self._observed_fits, mu)[0])
+
+    def in_tail(self, mu: float) -> np.ndarray:
+        """Return which toys reach the observed statistic."""
+        return _reaching(self.values(mu), np.array(self.observed(mu)))
+
+    def tails(
+        self, mu: float, quantile: float | None = None, *, resampled: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Return the logs of the tail probability with the signal and without it.
+
+        The tail starts at the observed statistic, or at a quantile of it under background only.
+        There is one entry, or with ``resampled`` one for each bootstrap replica of the pool.
+        """
+        values, null = self.values(mu), self.log_weights(0.0)
+        times = self._bootstrap() if resampled else np.ones((1, self.size))
+        if quantile is None:
+            thresholds = np.full(len(times), self.observed(mu))
+        else:
+            order = np.argsort(-values)
+            running = np.cumsum(times[:, order] * np.exp(null[order]), axis=1)
+            thresholds = values[order][(running < quantile * running[:, -1:]).sum(axis=1)]
+        inside = times * _reaching(values, thresholds[:, None])
+        signal, background = (_log_sum(logs, inside) for logs in (self.log_weights(mu), null))
+        return signal, background
+
+    def check_failures(self, mu: float, log_tail: float, noise: float) -> None:
+        """Refuse a tail probability that the failed toys could move by more than its noise."""
+        at_stake = logsumexp(self.log_weights(mu)[self._lost]) if self.failed else -math.inf
+        if at_stake - log_tail > math.log(max(noise, 1e-3)):
+            raise FitError(
+                f"The fits of {self.failed} of {self.size} toys failed, also in MIGRAD. That can "
+                "move the result. Check the model for variations that make a yield negative."
+            )
+
+    def _fit(self, data: Floats) -> Floats:
+        if self._fitter is None:
+            return np.zeros((len(data), 0, 3))
+        if not self._rounds:
+            self._fitter = self._fitter.with_rivals(self.ensemble.experiment.likelihood, data)
+        elif (seconds := self._seconds * len(data) / len(self._rounds[-1][1])) > _LONG:
+            announce(
+                f"Fitting {len(data)} more toys, which takes about {seconds:.0f} s. "
+                'calculator="asymptotic" is quick, but may be inaccurate with few events.'
+            )
+        began, options = time.perf_counter(), self._options
+        batches = [data[first : first + _BATCH] for first in range(0, len(data), _BATCH)]
+        fits = spread(
+            self._fitter,
+            batches,
+            workers=options.workers,
+            executor=options.executor,
+            threads=options.minimizer == "newton",
+            label="Toys",
+        )
+        self._seconds = time.perf_counter() - began
+        return np.concatenate(fits)
+
+    def _bootstrap(self) -> Floats:
+        """Return how often each replica holds each toy. Every source keeps its number."""
+        if self._replicas is None:
+            rng = generator(self._options.seed, self._stream, len(self._rounds), len(self._shares))
+            self._replicas = np.empty((_REPLICAS, self.size))
+            for origin in range(len(self._shares)):
+                members = np.flatnonzero(self._origins == origin)
+                evenly = np.full(members.size, 1 / members.size)
+                self._replicas[:, members] = rng.multinomial(members.size, evenly, _REPLICAS)
+        return self._replicas
+
+
+def _reaching(values: Floats, threshold: Floats) -> np.ndarray:
+    return values >= threshold - _TIE * min(max(float(values.max()), 1e-3), 1.0)
+
+
+def _log_sum(logs: Floats, times: Floats) -> Floats:
+    used = times.any(axis=0)
+    largest = logs[used].max(initial=-1e300)
+    with np.errstate(divide="ignore"):
+        return largest + np.log(times @ np.exp(np.where(used, logs - largest, -math.inf)))

@@ -1,0 +1,76 @@
+"""How an end found with toys moves with the data, from the same toys and with no differences.
+
+Moving the observed data moves the edge of the tail. That is as if the toys had moved the other
+way, which only reweights them (Stein's identity). The generating point moves too, and reweights
+them again.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from hepstatlim.methods.toys.crossing import Target
+from hepstatlim.methods.toys.pool import Pool
+from hepstatlim.model.binned import Model
+from hepstatlim.model.modifiers import Linear, Norm
+
+_GROUPS = 12
+
+
+def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str, float]:
+    """Return the derivative of an end in each count and auxiliary measurement of the model."""
+    ensemble, bins = pool.ensemble, pool.ensemble.experiment.bins
+    direction = pool.statistic.observed_slopes(mu)
+    along = pool.toys.data @ direction  # the statistic, to first order
+    inside = pool.in_tail(mu)
+    if pool.statistic.two_sided:  # the far tail follows the near one
+        inside &= along > ensemble.cumulants(pool.toys, direction, mu)[0]
+    rise = np.diff([logsumexp(pool.log_weights(mu * k)[inside]) for k in (0.999, 1.001)])
+    in_mu, groups = float(rise[0]) / (0.002 * mu), np.arange(pool.size) % _GROUPS
+    in_data, parts = np.zeros(direction.size), np.zeros((_GROUPS, direction.size))
+    for at, sign in ((mu, 1.0), (0.0, -1.0))[: 1 + target.ratio]:
+        weights = softmax(np.where(inside, pool.log_weights(at), -np.inf))
+        edge = _edge_slope(float(weights @ along), *ensemble.cumulants(pool.toys, direction, at))
+        in_data[:bins] += sign * edge * direction[:bins]
+        for group in range(_GROUPS):
+            parts[group] += sign * ensemble.data_slopes(pool.toys, weights * (groups == group), at)
+    # Hundreds of terms that are only noise would add up in quadrature, so they are dropped.
+    reweighted, noise = parts.sum(axis=0), parts.std(axis=0, ddof=1) * math.sqrt(_GROUPS)
+    in_data += np.where(abs(reweighted) > 2 * noise, reweighted, 0.0)
+    names = ensemble.experiment.likelihood.input_names
+    slopes = dict(zip(names, (-in_data / in_mu).tolist(), strict=False))
+    return slopes | {name: slopes[name] * move for name, move in _rescalings(model).items()}
+
+
+def _edge_slope(in_tail: float, mean: float, variance: float, third: float) -> float:
+    """Return d ln P / d threshold of an upper tail, from its mean and the whole's cumulants.
+
+    For a Gaussian it is minus the tail's offset over the variance. A skewed variable is taken as a
+    Poisson count, for which P(N <= n) has the slope ln((mean + 1/2) / (tail's mean + 1/2)).
+    """
+    if variance <= 0:
+        return 0.0
+    event, offset = third / variance, in_tail - mean
+    if abs(event * offset) < 1e-6 * variance:
+        return -offset / variance
+    half = 0.5 * (event < 0)
+    count = variance / event**2 + half
+    return math.log(count / max(count + offset / event, 0.5)) / event
+
+
+def _rescalings(model: Model) -> dict[str, float]:
+    """Return the move of an auxiliary measurement that acts as one sigma of each rescaling."""
+    parameters = {p.name: p for p in model.parameters}
+    moves: dict[str, float] = {}
+    for sample in (sample for channel in model.channels for sample in channel.samples):
+        for name, width in model.relative_widths(sample):
+            factor = next(
+                m for m in sample.modifiers if isinstance(m, Linear | Norm) and m.parameter == name
+            )
+            low, high = factor.at(
+                [parameters[name].nominal - 1e-3, parameters[name].nominal + 1e-3]
+            )
+            if high != low:
+                moves.setdefault(name, width * 1e-3 * (high + low) / (high - low))
+    return moves
