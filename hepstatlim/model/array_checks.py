@@ -1,0 +1,28 @@
+"""Checks of the arrays that a user passes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepstatlim.model.errors import InputError
+
+
+def finite_array(values: Any, what: str) -> NDArray[np.float64]:
+    """Return finite numbers as a new array of floats."""
+    try:
+        array = np.array(np.nan if isinstance(values, str) else values, dtype=float)
+    except (TypeError, ValueError):
+        array = np.array(np.nan)
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must hold finite numbers only, not {values!r:.60}.")
+    return array
+
+
+def positive_array(values: Any, what: str, *, or_zero: bool = False) -> NDArray[np.float64]:
+    """Return the same for numbers above 0, or for those of 0 or more."""
+    array = finite_array(values, what)
+    if (array < 0 if or_zero else array <= 0).any():
+        allowed = "0 or more" if or_zero else "above 0"
+        raise InputError(f"{what} must be {allowed}, not {array.min():g}.")
+    return array
