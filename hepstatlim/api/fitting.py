@@ -1,19 +1,19 @@
 """The maximum-likelihood fit."""
 
-import math
 from collections.abc import Iterable
 
-from hepstatlim.api.loading import Source, as_model
+from hepstatlim.api.loading import AnySource, as_model
 from hepstatlim.api.preparing import announced
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.methods.fitting import fit_model
+from hepstatlim.model.cost import CostModel, checked_bounds
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.options import Options
 from hepstatlim.model.results import Fit
 
 
 def fit(
-    model: Source,
+    model: AnySource,
     *,
     minos: bool | str | Iterable[str] | None = None,
     poi_bounds: tuple[float | None, float | None] | None = None,
@@ -24,7 +24,7 @@ def fit(
     Parameters
     ----------
     model
-        A `Counting`, a model from `load`, or anything that `load` opens.
+        A `Counting`, a `CostModel`, a model from `load`, or anything that `load` opens.
     minos
         The parameters that get profile errors: by default the signal strength, True for all.
     poi_bounds
@@ -32,7 +32,7 @@ def fit(
     minimizer
         ``"newton"``, or ``"minuit"`` to have MIGRAD do every step.
     """
-    model = as_model(model)
+    model = model if isinstance(model, CostModel) else as_model(model)
     names = [p.name for p in model.parameters]
     if minos is None or isinstance(minos, bool):
         wanted = [name for name in names if minos or (minos is None and name == model.poi)]
@@ -43,18 +43,6 @@ def fit(
     for name in set(wanted) - set(names):
         raise InputError(f"minos: the model has no parameter {name!r}. {nearest(name, names)}")
     minimizer = Options.parse({"minimizer": minimizer}).minimizer
+    bounds = None if poi_bounds is None else checked_bounds(poi_bounds, "poi_bounds")
     with running_kernels():
-        return announced(fit_model(model, wanted, _bounds(poi_bounds), minimizer))
-
-
-def _bounds(given: tuple[float | None, float | None] | None) -> tuple[float, float] | None:
-    if given is None:
-        return None
-    try:
-        low, high = given
-        bounds = -math.inf if low is None else float(low), math.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        bounds = math.nan, math.nan
-    if not bounds[0] <= bounds[1]:
-        raise InputError(f"poi_bounds must be (lower, upper), with None for no end, not {given!r}.")
-    return bounds
+        return announced(fit_model(model, wanted, bounds, minimizer))

@@ -10,10 +10,12 @@ from typing import Any
 from hepstatlim.io.json_files import read_json
 from hepstatlim.io.pyhf_json import read_workspace
 from hepstatlim.model.binned import Model
+from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError
 
 FilePath = str | PathLike[str]
 Source = Model | FilePath | dict[str, Any]
+AnySource = Source | CostModel
 
 
 def load(
@@ -69,6 +71,11 @@ def load(
 
 def as_model(source: Source) -> Model:
     """Return a model as it is, and load anything else."""
+    if isinstance(source, CostModel):
+        raise InputError(
+            "This needs a binned model or a Counting. A CostModel serves upper_limit, interval, "
+            "hypotest, significance, fit and scan."
+        )
     return source if isinstance(source, Model) else load(source)
 
 

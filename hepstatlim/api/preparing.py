@@ -2,20 +2,33 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
-from hepstatlim.api.loading import Source, as_model
+from hepstatlim.api.loading import AnySource, Source, as_model
 from hepstatlim.model.binned import Model
+from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError, StatisticsWarning, nearest
 from hepstatlim.model.options import Options
 
 Warned = TypeVar("Warned")
 
 
+@overload
 def prepared(
     source: Source, given: Mapping[str, Any], *, needs_signal: bool = True
-) -> tuple[Model, Options]:
+) -> tuple[Model, Options]: ...
+@overload
+def prepared(
+    source: AnySource, given: Mapping[str, Any], *, needs_signal: bool = True
+) -> tuple[Model | CostModel, Options]: ...
+def prepared(
+    source: AnySource, given: Mapping[str, Any], *, needs_signal: bool = True
+) -> tuple[Model | CostModel, Options]:
     """Return the model, blinded if asked, and its own options overridden by those given."""
+    if isinstance(source, CostModel):
+        if needs_signal and not source.has_signal:
+            raise InputError(f"The cost does not depend on {source.poi!r} at its start.")
+        return source, _cost_options(given)
     model = as_model(source)
     options = Options.parse({**model.defaults, **given})
     if given.get("control") and not options.blind:
@@ -25,6 +38,15 @@ def prepared(
     if options.blind and (not model.blind or given.get("control")):
         model = model.blinded(options.control)
     return model, options
+
+
+def _cost_options(given: Mapping[str, Any]) -> Options:
+    options = Options.parse(given)
+    if options.blind or options.control:
+        raise InputError("A CostModel has no channels to blind. Leave blind and control out.")
+    if callable(options.method) and options.error != "none":
+        raise InputError("Your own method gets no error on a CostModel. Give error=None.")
+    return options
 
 
 def _why_no_signal(model: Model) -> str:

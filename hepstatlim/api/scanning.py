@@ -23,6 +23,7 @@ from hepstatlim.limit.units import converted
 from hepstatlim.limit.yields import yields_of
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
+from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError, StatisticsWarning
 from hepstatlim.model.results import UpperLimit
 from hepstatlim.plot.text import check_labels
@@ -31,7 +32,7 @@ _LIBRARIES = ("hepstatlim", "numpy", "scipy", "numba", "iminuit", "uproot")
 
 
 def scan(
-    source: FilePath | Mapping[float, Model | FilePath],
+    source: FilePath | Mapping[float, Model | CostModel | FilePath],
     theory: TheoryLike | None = None,
     *,
     cl: float | None = None,
@@ -50,7 +51,7 @@ def scan(
     theory
         The prediction, in the unit of the result: a `Theory`, a mapping from mass to value, a pair
         (masses, values), one value per mass, a function of mass, or a number. The default is the
-        file's theory, or 1 if the limits have no unit.
+        file's theory, or 1 for a signal strength without a unit. A `CostModel` has none.
     cl
         The confidence level. The default is the file's, or else 0.95.
     interpolation
@@ -79,7 +80,9 @@ def scan(
     if isinstance(source, Mapping):
         models, checksums = _models(source, masses)
         unit = unit or next(iter(models.values())).unit
-        own_theory = None if unit else _unit_strength(models)
+        # The parameter of a cost may be a yield or anything else, for which 1 means nothing.
+        relative = not unit and isinstance(next(iter(models.values())), Model)
+        own_theory = _unit_strength(models) if relative else None
     elif _is_analysis_file(source):
         from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
 
@@ -113,26 +116,30 @@ def scan(
         yields=tuple(
             yields_of(model, blind=blind, signal_scale=1 / factor)
             for model, factor in zip(models.values(), factors, strict=True)
+            if isinstance(model, Model)
         ),
         labels=labels,
         checksums=checksums,
         versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     )
+    if any(isinstance(model, CostModel) and model.opaque for model in models.values()):
+        result = replace(result, covariance=None)  # hidden data may be shared or not
     for message in result.warnings:
         warnings.warn(message, StatisticsWarning, stacklevel=2)
     return result
 
 
 def _models(
-    source: Mapping[float, Model | FilePath], masses: Sequence[float] | None
-) -> tuple[dict[float, Model], dict[str, str]]:
+    source: Mapping[float, Model | CostModel | FilePath], masses: Sequence[float] | None
+) -> tuple[dict[float, Model | CostModel], dict[str, str]]:
     """Return the models by mass, and the checksums of those that are files."""
     for mass in set(() if masses is None else masses) - source.keys():
         raise InputError(f"masses: there is no model at {mass}. Choose from {list(source)}.")
-    models, checksums = {}, {}
+    models: dict[float, Model | CostModel] = {}
+    checksums = {}
     for key in source if masses is None else masses:
         mass, given = finite(key, "Each mass"), source[key]
-        if isinstance(given, Model):
+        if isinstance(given, Model | CostModel):
             models[mass] = given
         elif isinstance(given, str | PathLike):
             path = Path(given)
@@ -143,6 +150,8 @@ def _models(
             raise InputError(f"At mass {mass:g}, give a model or its file, not {given!r}.")
     if not models:
         raise InputError("There is nothing to scan. Give a model for at least one mass.")
+    if len({isinstance(model, CostModel) for model in models.values()}) > 1:
+        raise InputError("Only some of the models are CostModels. Scan each kind on its own.")
     if len({model.unit is None for model in models.values()}) > 1:
         raise InputError(
             "Some models limit a cross section and others have no unit, so they do not make "
@@ -160,11 +169,11 @@ def _conversion(unit: str | None, wanted: str | None) -> float:
     return PICOBARNS[unit] / PICOBARNS[wanted] if unit and wanted else 1.0
 
 
-def _unit_strength(models: Mapping[float, Model]) -> Theory:
+def _unit_strength(models: Mapping[float, object]) -> Theory:
     return replace(as_theory(1.0, list(models)), label="Signal strength 1")
 
 
-def _limits(models: Mapping[float, Model], options: Mapping[str, Any]) -> Iterator[UpperLimit]:
+def _limits(models: Mapping[float, Any], options: Mapping[str, Any]) -> Iterator[UpperLimit]:
     """Yield the limits, with a progress bar if a terminal is there to show it."""
     console = Console(stderr=True, force_jupyter=False)
     quiet = not console.is_terminal

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scipy.special import ndtr
 
-from hepstatlim.api.loading import Source
+from hepstatlim.api.loading import AnySource
 from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.methods.one_sided import OneSided
 from hepstatlim.model.binned import Model
@@ -14,8 +14,11 @@ from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.results import HypothesisTest, Significance
 
+if TYPE_CHECKING:
+    from hepstatlim.methods.unbinned import CostMethod
 
-def hypotest(model: Source, mu: float = 1.0, **options: Any) -> HypothesisTest:
+
+def hypotest(model: AnySource, mu: float = 1.0, **options: Any) -> HypothesisTest:
     """Return CLs for one signal strength, with both tail probabilities and the expected band.
 
     The options are those of `upper_limit`.
@@ -47,7 +50,7 @@ def hypotest(model: Source, mu: float = 1.0, **options: Any) -> HypothesisTest:
     return announced(result)
 
 
-def significance(model: Source, **options: Any) -> Significance:
+def significance(model: AnySource, **options: Any) -> Significance:
     """Return the one-sided significance of an excess over the background.
 
     The options are those of `upper_limit`.
@@ -63,7 +66,10 @@ def significance(model: Source, **options: Any) -> Significance:
     return announced(Significance(method="p-value", z=z, p=p, expected=expected, **assumptions))
 
 
-def _tester(source: Source, given: Mapping[str, Any], *, discovery: bool) -> tuple[Model, OneSided]:
+def _tester(
+    source: AnySource, given: Mapping[str, Any], *, discovery: bool
+) -> "tuple[Any, OneSided | CostMethod]":
+    """Return the model, and the method that takes its kind."""
     if given.get("method", "cls") not in ("cls", "classical"):
         raise InputError("That method gives limits only, and no test. Leave method out.")
     model, options = prepared(source, {"method": "cls", **given})
@@ -74,5 +80,5 @@ def _tester(source: Source, given: Mapping[str, Any], *, discovery: bool) -> tup
     if not isinstance(model, Model):
         from hepstatlim.methods.unbinned import CostMethod
 
-        return model, CostMethod(CostMethod.resolved([model], options))
+        return model, CostMethod(CostMethod.resolved([model], options, discovery=discovery))
     return model, OneSided(OneSided.resolved([model], options, discovery=discovery))

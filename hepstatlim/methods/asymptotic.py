@@ -1,8 +1,11 @@
 """One-sided tests with the profile likelihood ratio, in the limit of many events."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+
+import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum
@@ -13,20 +16,18 @@ from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.fitting import bound_warnings, control_fit
 from hepstatlim.methods.reach import largest_strength, strength_for
 from hepstatlim.model.binned import Model
-from hepstatlim.model.errors import FitError
+from hepstatlim.model.errors import FitError, InputError
 
 _FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
 _ROUNDS = 20
 _UNSTABLE = "The likelihood has too many minima for a stable limit."
 
 
-class Asymptotic:
-    """A `Calculator` from the statistic on the data and on an Asimov set."""
+class AsymptoticTests(ABC):
+    """A `Calculator` from the statistic on the data and on an Asimov set, for any `Likelihood`."""
 
-    def __init__(self, model: Model, *, prefit: bool, minimizer: str) -> None:
-        self._model, self._prefit, self._minimizer = model, prefit, minimizer
-        self._likelihood: Likelihood = BinnedLikelihood(model, minimizer)
-        self._poi = self._likelihood.pois[0]
+    def __init__(self, likelihood: Likelihood, *, prefit: bool) -> None:
+        self._likelihood, self._prefit, self._poi = likelihood, prefit, likelihood.pois[0]
         self._positive = {self._poi: (0.0, math.inf)}
         self._limits: dict[tuple[float, bool], tuple[float, float]] = {}
         self.warnings: list[str] = []
@@ -34,10 +35,20 @@ class Asymptotic:
             "calculator": "asymptotic",
             "statistic": "q-tilde",
             "systematics": "profile",
-            "asimov": "prefit"
-            if prefit or not any(c.observed for c in model.channels)
-            else "postfit",
+            "asimov": "prefit" if prefit else "postfit",
         }
+
+    @abstractmethod
+    def _strength_for(self, separation: float) -> float:
+        """Return about the signal strength that lies this many standard deviations from 0."""
+
+    @abstractmethod
+    def _largest_strength(self) -> tuple[float, InputError | None]:
+        """Return the strength beyond which the model means nothing, and any error for that."""
+
+    @abstractmethod
+    def _impossible(self, fit: Minimum) -> bool:
+        """Whether there are events where a fit allows none."""
 
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
@@ -50,7 +61,7 @@ class Asymptotic:
     ) -> list[float]:
         """Return quantiles of the limit under background only, each with its own Asimov fit."""
         limits: list[float] = []
-        per_sigma = strength_for(self._model, 1.0)
+        per_sigma = self._strength_for(1.0)
         # The highest edge strains the model most, so other minima show there first.
         for quantile in reversed(quantiles):
             target = formulae.expected_separation(quantile, alpha, ratio=ratio)
@@ -72,7 +83,10 @@ class Asymptotic:
         source = None if self._prefit else self._observed.at(0.0)
         asimov = self._asimov
         slopes += in_q_asimov * likelihood.asimov_slopes(asimov.at(mu), asimov.at(0.0), source)
-        return dict(zip(likelihood.input_names, (-slopes / in_mu).tolist(), strict=True))
+        return self._by_input(-slopes / in_mu)
+
+    def _by_input(self, slopes: Floats) -> dict[str, float]:
+        return dict(zip(self._likelihood.input_names, slopes.tolist(), strict=True))
 
     def expectations(self) -> dict[str, float]:
         """Return each measurement's expectation at the best fit."""
@@ -103,14 +117,13 @@ class Asymptotic:
         return self._z(profile.at(0.0), profile.at(1.0))
 
     def _z(self, null: Minimum, best: Minimum) -> float:
-        bins = len(self._model.bin_names)
-        if ((null.expected[:bins] == 0) & (null.data[:bins] > 0)).any():
-            return math.inf  # events where the background alone can give none
+        if self._impossible(null):
+            return math.inf
         return math.sqrt(max(null.deviance - best.deviance, 0.0)) if best.x[self._poi] > 0 else 0.0
 
     def _solve(self, alpha: float, ratio: bool) -> tuple[float, float]:
         target = max(formulae.expected_separation(0.5, alpha, ratio=ratio), 0.5)
-        guess = self._best.x[self._poi] + strength_for(self._model, target)
+        guess = self._best.x[self._poi] + self._strength_for(target)
         for _ in range(_ROUNDS):
             root, guess = self._root(lambda mu: self._exclusion(mu, alpha, ratio)[:2], guess, 1e-5)
             if root in (0.0, math.inf) or self._settle(guess):
@@ -131,15 +144,15 @@ class Asymptotic:
     def _root(
         self, function: Callable[[float], tuple[float, float]], guess: float, tolerance: float
     ) -> tuple[float, float]:
-        largest, refusal = largest_strength(self._model)
-        ceiling = _FARTHEST * max(strength_for(self._model, 2.0), 1e-3 * guess)
+        largest, refusal = self._largest_strength()
+        ceiling = _FARTHEST * max(self._strength_for(2.0), 1e-3 * guess)
         root, last = rising_root(function, guess, min(largest, ceiling), tolerance)
         if root == math.inf and refusal and largest < ceiling:
             raise refusal
         return float(root), float(last)
 
     def _check_reach(self, mu: float) -> None:
-        largest, refusal = largest_strength(self._model)
+        largest, refusal = self._largest_strength()
         if refusal and mu > largest:
             raise refusal
 
@@ -201,11 +214,36 @@ class Asymptotic:
 
     def _generating_point(self, mu: float) -> Floats:
         """Return the parameters of the Asimov set for a signal strength."""
-        if not (self._prefit or self._model.blind):
+        if not self._prefit:
             return self._observed.at(mu).x
         x = self._likelihood.starts(None)
-        if not self._prefit:
-            fitted = control_fit(self._model, self._minimizer)
-            x[:] = [fitted.get(p.name, p.nominal) for p in self._likelihood.parameters]
+        x[self._poi] = mu
+        return x
+
+
+class Asymptotic(AsymptoticTests):
+    """The asymptotic tests of a binned model."""
+
+    def __init__(self, model: Model, *, prefit: bool, minimizer: str) -> None:
+        super().__init__(BinnedLikelihood(model, minimizer), prefit=prefit)
+        self._model, self._minimizer = model, minimizer
+        if not any(channel.observed for channel in model.channels):
+            self.assumptions["asimov"] = "prefit"
+
+    def _strength_for(self, separation: float) -> float:
+        return strength_for(self._model, separation)
+
+    def _largest_strength(self) -> tuple[float, InputError | None]:
+        return largest_strength(self._model)
+
+    def _impossible(self, fit: Minimum) -> bool:
+        bins = len(self._model.bin_names)
+        return bool(((fit.expected[:bins] == 0) & (fit.data[:bins] > 0)).any())
+
+    def _generating_point(self, mu: float) -> Floats:
+        if self._prefit or not self._model.blind:
+            return super()._generating_point(mu)
+        fitted = control_fit(self._model, self._minimizer)
+        x = np.array([fitted.get(p.name, p.nominal) for p in self._likelihood.parameters], float)
         x[self._poi] = mu
         return x

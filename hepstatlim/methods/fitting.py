@@ -8,23 +8,28 @@ import numpy as np
 from iminuit import Minuit
 
 from hepstatlim.fit.compiled import BinnedLikelihood
+from hepstatlim.fit.cost import CostLikelihood
 from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Ranges
 from hepstatlim.fit.minuit import hesse, named_minuit, step_sizes
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.model.binned import Model
+from hepstatlim.model.cost import CostModel
 from hepstatlim.model.results import Fit
 
 
 def fit_model(
-    model: Model, minos: Collection[str], poi_bounds: tuple[float, float] | None, minimizer: str
+    model: Model | CostModel,
+    minos: Collection[str],
+    poi_bounds: tuple[float, float] | None,
+    minimizer: str,
 ) -> Fit:
     """Return the best fit, with profile errors for the parameters named in ``minos``."""
-    likelihood = BinnedLikelihood(model, minimizer)
+    likelihood = _likelihood(model, minimizer)
     data = likelihood.observed
     ranges = dict.fromkeys(likelihood.pois, poi_bounds) if poi_bounds else {}
     starts = [likelihood.starts(data)]
-    if likelihood.pois:
+    if likelihood.pois and isinstance(model, Model):
         null = dict.fromkeys(likelihood.pois, (0.0, 0.0))
         starts.append(likelihood.minimize(data, likelihood.starts(None), null).x)
     best = best_fit(likelihood, data, starts, ranges)
@@ -38,7 +43,7 @@ def fit_model(
     profiled = {}
     for i, p in enumerate(likelihood.parameters):
         if moving[i] and (on_bound[i] or p.name in minos):
-            profiled[p.name] = _profile_errors(likelihood, best, ranges, i, errors[i])
+            profiled[p.name] = profile_errors(likelihood, best, ranges, i, errors[i])
             if on_bound[i]:  # no parabola describes a minimum there
                 errors[i] = max(map(abs, profiled[p.name]))
     position = _positions(model, likelihood)
@@ -77,19 +82,25 @@ def bound_warnings(likelihood: Likelihood, fit: Minimum, *, with_poi: bool = Fal
     ]
 
 
-def _positions(model: Model, likelihood: Likelihood) -> dict[str, int]:
+def _likelihood(model: Model | CostModel, minimizer: str) -> BinnedLikelihood | CostLikelihood:
+    if isinstance(model, CostModel):
+        return CostLikelihood(model, minimizer)
+    return BinnedLikelihood(model, minimizer)
+
+
+def _positions(model: Model | CostModel, likelihood: Likelihood) -> dict[str, int]:
     """Return where the likelihood keeps each parameter, in the model's order."""
     index = {p.name: i for i, p in enumerate(likelihood.parameters)}
     return {p.name: index[p.name] for p in model.parameters}
 
 
-def _minuit(model: Model, x: Floats, ranges: Ranges, minos: list[str]) -> Minuit:
-    likelihood = BinnedLikelihood(model)
+def _minuit(model: Model | CostModel, x: Floats, ranges: Ranges, minos: list[str]) -> Minuit:
+    likelihood = _likelihood(model, "newton")
     objective = likelihood.objective(likelihood.minimize(likelihood.observed, x, ranges))
     return named_minuit(objective, x, _positions(model, likelihood), minos)
 
 
-def _profile_errors(
+def profile_errors(
     likelihood: Likelihood, best: Minimum, ranges: Ranges, index: int, parabolic: float
 ) -> tuple[float, float]:
     """Return MINOS's errors, from fits that know the zero-yield wall and other minima."""

@@ -1,0 +1,165 @@
+"""The asymptotic tests and the likelihood interval of a cost function."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hepstatlim.fit.cost import CostLikelihood
+from hepstatlim.fit.likelihood import Floats, Minimum, Ranges
+from hepstatlim.fit.profile import Profile, best_fit
+from hepstatlim.fit.roots import distance_to_rise
+from hepstatlim.methods.asymptotic import AsymptoticTests
+from hepstatlim.methods.fitting import bound_warnings
+from hepstatlim.methods.method import Ends
+from hepstatlim.model.binned import Model
+from hepstatlim.model.cost import CostModel
+from hepstatlim.model.cost_terms import Counts
+from hepstatlim.model.errors import FitError, InputError
+from hepstatlim.model.modifiers import Linear
+from hepstatlim.model.parameters import Parameter
+from hepstatlim.model.samples import Channel, Sample
+
+
+class CostTests(AsymptoticTests):
+    """The asymptotic tests of a `CostModel`."""
+
+    _likelihood: CostLikelihood
+
+    def __init__(self, model: CostModel, *, prefit: bool, minimizer: str) -> None:
+        super().__init__(CostLikelihood(model, minimizer), prefit=prefit)
+        self._model, self._reach = model, self._likelihood.reach()
+        self._positive = {self._poi: (0.0, self._reach)}
+        poi = model.parameters[self._poi]
+        if not poi.lower <= 0 < poi.upper:
+            raise InputError(
+                f"A test takes {poi.name} = 0 as background only, and larger values as signal, "
+                f"but its limits are ({poi.lower:g}, {poi.upper:g}). Widen them, or use interval."
+            )
+
+    def expectations(self) -> dict[str, float]:
+        """Return each count's expectation at the best fit."""
+        return self._likelihood.expectations(self._best)
+
+    def expected_limits(
+        self, alpha: float, quantiles: Sequence[float], *, ratio: bool
+    ) -> list[float]:
+        """Return the band, or none where hidden data keep it unknown."""
+        return super().expected_limits(alpha, quantiles, ratio=ratio) if self._band_known else []
+
+    def expected_cls(self, mu: float, quantiles: Sequence[float]) -> list[float]:
+        """Return the same for CLs."""
+        return super().expected_cls(mu, quantiles) if self._band_known else []
+
+    @cached_property
+    def _band_known(self) -> bool:
+        """Whether the curvature of an opaque cost is within about 20% of its expectation.
+
+        It strays by the skewness of the likelihood times the distance of the data from background.
+        """
+        if not self._model.opaque:
+            return True
+        sigma = self._asimov_root(1.0, self._sigma, explore=False)
+        if 0 < sigma < math.inf:
+            pull = self._observed.at(0.0).gradient[self._poi] * sigma / 2
+            skewness = 3 * (4 * self._q_asimov(sigma / 2)[0] - 1)
+            if abs(pull * skewness) < 0.2:
+                return True
+        self.warnings.append(
+            "The cost hides its data, and they lie too far from background to give an expected "
+            "band. Build it from the classes of iminuit.cost."
+        )
+        return False
+
+    def counting(self) -> Model | None:
+        """Return the counts that the signal enters as a plain binned model, if there are any."""
+        x, space = self._generating_point(0.0), self._model.space
+        terms = [term for term in self._model.terms if isinstance(term, Counts)]
+        with np.errstate(all="ignore"):
+            signal = np.concatenate([[], *(term.signal(space, x) for term in terms)])
+            background = np.concatenate([[], *(term.asimov(x) for term in terms)])
+        if not (used := signal > 1e-9 * signal.max(initial=0.0)).any():
+            return None
+        samples = (
+            Sample("signal", tuple(signal[used] / signal.max()), (Linear("mu"),)),
+            Sample("background", tuple(np.maximum(background[used], 0.0))),
+        )
+        return Model((Channel("cost", samples, None),), (Parameter("mu"),))
+
+    def _strength_for(self, separation: float) -> float:
+        return separation * self._sigma
+
+    @cached_property
+    def _sigma(self) -> float:
+        return self._likelihood.distance(self._best, 1.0)
+
+    def _largest_strength(self) -> tuple[float, InputError | None]:
+        return self._reach, None
+
+    def _impossible(self, fit: Minimum) -> bool:
+        parts = self._likelihood.split(fit.data)
+        return any(isinstance(term, Counts) and term.impossible(fit.x, n) for term, n in parts)
+
+    def _by_input(self, slopes: Floats) -> dict[str, float]:
+        return self._likelihood.by_input(slopes, self._best)
+
+
+class Fall:
+    """The profile likelihood in the parameter of interest, about its maximum."""
+
+    def __init__(self, model: CostModel, minimizer: str, *, as_limit: bool = False) -> None:
+        self._likelihood = likelihood = CostLikelihood(model, minimizer)
+        self._poi = poi = model.parameters[model.space.poi]
+        self._index = model.space.poi
+        self._bounds = (0.0, likelihood.reach()) if as_limit else (poi.lower, poi.upper)
+        ranges: Ranges = {self._index: self._bounds}
+        data = likelihood.observed
+        self._best = best_fit(likelihood, data, [likelihood.starts(data)], ranges, explore=False)
+        self._profile = Profile(likelihood, data, self._index, self._best.x, ranges)
+        self._as_limit = as_limit
+        self.warnings = bound_warnings(likelihood, self._best)
+
+    def rise(self, value: float) -> float:
+        """Return how far the profiled -2 ln L lies above its minimum."""
+        return self._profile.at(value).deviance - self._best.deviance
+
+    def ends(self, rise: float) -> Ends:
+        """Return where it has risen by so much on each side, or else the bound."""
+        upper = self._end(rise, self._bounds[1])
+        if self._as_limit:
+            return 0.0, math.inf if upper == self._bounds[1] else upper
+        return self._end(rise, self._bounds[0]), upper
+
+    def derivatives(self, ends: Ends) -> dict[str, Ends]:
+        """Return both ends' derivatives, by the implicit function theorem. A bound has none."""
+        sides = []
+        for end in ends:
+            slopes = np.zeros(self._best.data.size)
+            if math.isfinite(end) and end not in self._bounds:
+                fit = self._profile.at(end)
+                slopes = -self._likelihood.input_slopes(fit, self._best) / fit.gradient[self._index]
+            sides.append(self._likelihood.by_input(slopes, self._best))
+        return {name: (slope, sides[1][name]) for name, slope in sides[0].items()}
+
+    def expectations(self) -> dict[str, float]:
+        """Return each count's expectation at the best fit."""
+        return self._likelihood.expectations(self._best)
+
+    def _end(self, rise: float, bound: float) -> float:
+        origin, guess = self._best.x[self._index], self._likelihood.distance(self._best, rise)
+        for _ in range(5):
+            move = distance_to_rise(self._profile, self._best, rise, bound, guess)
+            if abs(move) == abs(bound - origin):
+                if bound and math.isfinite(bound) and not self._as_limit:
+                    warning = f"The interval ends on the bound of {self._poi.name!r}, {bound:g}."
+                    self.warnings += [warning] * (warning not in self.warnings)
+                return bound
+            if self._profile.confirm(origin + move):
+                break
+        if self.rise(origin + move) < 0.99 * rise:
+            raise FitError(
+                f"The cost has no minimum beyond {self._poi.name} = {origin + move:g}, before the "
+                "interval ends. Give limits that keep it defined."
+            )
+        return float(origin + move)
