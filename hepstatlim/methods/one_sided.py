@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hepstatlim.methods.calculator import Calculator
-from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
+from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces, systematics_of
 from hepstatlim.methods.one_count import OneCount
 from hepstatlim.methods.selection import choose_calculator, too_few_events
 from hepstatlim.methods.several_counts import SeveralCounts
@@ -54,7 +54,8 @@ class OneSided(Method):
         asymptotic = self.options.calculator == "asymptotic"
         if asymptotic and (few := too_few_events(model, self.options, discovery=discovery)):
             doubts.insert(0, f"{few.split(' (')[0]}: the result may be too strong.")
-        statistic = {"statistic": "q0"} if asymptotic and discovery else {}
+        profiled = calculator.assumptions["statistic"] == "q-tilde"
+        statistic = {"statistic": "q0"} if profiled and discovery else {}
         return {**calculator.assumptions, **statistic, "warnings": tuple(doubts)}
 
     def calculator(self, model: Model) -> Calculator:
@@ -74,9 +75,13 @@ class OneSided(Method):
         return running_kernels()
 
     def _new_calculator(self, model: Model) -> Calculator:
+        prefit = self.options.asimov == "prefit"
         if self.options.calculator == "exact":
+            if model.nuisances and systematics_of(model, self.options) == "profile":
+                from hepstatlim.methods.profiled.calculator import ProfiledCount
+
+                return ProfiledCount(model, prefit=prefit)
             return OneCount(model) if len(model.bin_names) == 1 else SeveralCounts(model)
         from hepstatlim.methods.asymptotic import Asymptotic
 
-        prefit = self.options.asimov == "prefit"
         return Asymptotic(model, prefit=prefit, minimizer=self.options.minimizer)

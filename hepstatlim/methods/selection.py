@@ -6,15 +6,18 @@ from dataclasses import replace
 
 from scipy.special import ndtri
 
+from hepstatlim.methods.method import systematics_of
+from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
-from hepstatlim.model.counting import Counting
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 
 # Terms in one sum over several bins: `auto` takes a second or so, `exact` up to a minute.
 _MOST_WORK = {"auto": 2e5, "exact": 4e6}
+# Background events in a sum over one bin and its auxiliary measurements.
+_QUICKLY_PROFILED, _MOST_PROFILED = 50, 5000
 
 
 def choose_calculator(models: Iterable[Model], options: Options, *, discovery: bool = False) -> str:
@@ -23,7 +26,7 @@ def choose_calculator(models: Iterable[Model], options: Options, *, discovery: b
     obstacle = None
     if options.calculator != "asymptotic":
         obstacle = next(filter(None, (_obstacle_to_sum(model, options) for model in models)), None)
-        if obstacle is None:
+        if obstacle is None and not _formulae_are_quicker(models, options, discovery=discovery):
             return "exact"
     if options.calculator == "exact":
         raise InputError(
@@ -65,13 +68,35 @@ def too_few_events(model: Model, options: Options, *, discovery: bool = False) -
     )
 
 
+def obstacle_to_profiled_sum(model: Model) -> str | None:
+    """Return why the profile likelihood ratio of a model cannot be summed, if it cannot."""
+    if obstacle := obstacle_to_profiling(model):
+        return obstacle
+    many = model.background_yields[0] > _MOST_PROFILED
+    return f"it profiles uncertainties with over {_MOST_PROFILED} events" if many else None
+
+
+def _formulae_are_quicker(models: list[Model], options: Options, *, discovery: bool) -> bool:
+    """Whether `auto` passes over a profiled sum that is slow, for formulae that are good enough."""
+    slow = any(
+        model.nuisances
+        and systematics_of(model, options) == "profile"
+        and model.background_yields[0] > _QUICKLY_PROFILED
+        for model in models
+    )
+    return (
+        slow
+        and options.calculator == "auto"
+        and not any(too_few_events(model, options, discovery=discovery) for model in models)
+    )
+
+
 def _obstacle_to_sum(model: Model, options: Options) -> str | None:
     if model.nuisances:
-        default = "hybrid" if isinstance(model, Counting) else "profile"
         if free := [p.name for p in model.nuisances if p.constraint is None]:
             return f"{free[0]!r} is a free parameter"
-        if (options.systematics or default) == "profile":
-            return 'its uncertainties are profiled, and only systematics="hybrid" sums over them'
+        if systematics_of(model, options) == "profile":
+            return obstacle_to_profiled_sum(model)
     if (model.signal_yields < 0).any():
         return "its signal is negative in some bin"
     if len(model.bin_names) > 1:

@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -88,6 +88,10 @@ class Counting(Model):
                 "cannot keep that correlation. Use the channels unmerged."
             )
         return Counting(self.counts.sum(), background, sensitivity)
+
+    def with_parameters(self, parameters: Iterable[Parameter]) -> Self:
+        """Return a copy in which the parameters have other bounds or constraints."""
+        return self._changed(parameters=tuple(parameters))
 
     def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
         """Take a sensitivity that counted no event at half an event, so that it has a scale."""

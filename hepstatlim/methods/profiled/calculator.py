@@ -1,0 +1,153 @@
+"""Exact one-sided tests of one bin with the profile likelihood ratio: infinitely many toys."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from scipy.special import log_ndtr, ndtri_exp
+
+from hepstatlim.methods.calculator import Tails
+from hepstatlim.methods.profiled.one_bin import OneBin
+from hepstatlim.methods.profiled.outcomes import Lattice, Point
+from hepstatlim.methods.profiled.ratio import Ratio, expected_data, observed_data
+from hepstatlim.methods.profiled.search import Search
+from hepstatlim.methods.summed import log_level
+from hepstatlim.model.binned import Model
+from hepstatlim.model.densities import GAUSSIAN
+from hepstatlim.model.differences import difference
+from hepstatlim.model.errors import FitError
+
+DEEPEST = 20.0
+"""Beyond this many standard deviations a tail is taken from the asymptotic formula."""
+
+
+class ProfiledCount:
+    """A `Calculator` for q-tilde and q0. Outcomes come from the nuisances fitted at each mu."""
+
+    warnings: Sequence[str] = ()
+
+    def __init__(self, model: Model, *, prefit: bool = False) -> None:
+        self._model, self._fit = model, OneBin(model)
+        self._source = OneBin(model, prefit=True) if prefit else self._fit
+        self._limits: dict[tuple[float, bool], float] = {}
+        self.assumptions = {
+            "calculator": "exact",
+            "statistic": "q-tilde",
+            "systematics": "profile",
+            "asimov": "prefit" if prefit or model.blind else "postfit",
+        }
+
+    def limit(self, alpha: float, *, ratio: bool) -> float:
+        """Return the observed upper limit."""
+        if (alpha, ratio) not in self._limits:
+            search = Search(self._fit, lambda mu: log_level(self.tails(mu), ratio=ratio), alpha)
+            self._limits[alpha, ratio] = search.upper()
+        return self._limits[alpha, ratio]
+
+    def expected_limits(
+        self, alpha: float, quantiles: Sequence[float], *, ratio: bool
+    ) -> list[float]:
+        """Return the limits for quantiles of q-tilde under background only."""
+
+        def log_p(quantile: float, mu: float) -> float:
+            return log_level(self._quantile_tails(mu, [quantile])[0], ratio=ratio)
+
+        limits: list[float] = []
+        for quantile in reversed(quantiles):
+            search = Search(self._source, partial(log_p, quantile), alpha, best=0.0)
+            above = limits[-1] if limits and limits[-1] < math.inf else None
+            limits.append(0.0 if above == 0 else min(search.upper(above), above or math.inf))
+        return limits[::-1]
+
+    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's slopes in counted measurements. It steps in the other inputs."""
+        return count_slopes(
+            self._model, lambda moved: ProfiledCount(moved).limit(alpha, ratio=ratio)
+        )
+
+    def expectations(self) -> Mapping[str, float]:
+        """Return each measurement's expectation at the best fit."""
+        return self._fit.expectations(self._model)
+
+    def tails(self, mu: float) -> Tails:
+        """Return the probabilities of a q-tilde at least as large as that observed."""
+        fit = self._fit
+        if (root := fit.root(mu)) <= 1e-5:
+            return Tails(0.0, 0.0)
+        observed = observed_data(fit)
+        signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
+        if root > DEEPEST:
+            table = Ratio(fit, mu, [null, observed] if fit.estimate < 0 else [null])
+            background = table.log_deficit(root, table.lattice.weights(null))
+            return Tails(background + float(log_ndtr(-root)), background)
+        near_null = [null, observed] if fit.estimate < 0 else [null]
+        tables = _tables(fit, mu, [signal, observed], near_null)
+        pairs = zip(tables, (signal, null), strict=True)
+        return Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
+
+    def expected_cls(self, mu: float, quantiles: Sequence[float]) -> list[float]:
+        """Return quantiles of CLs under background only."""
+        return [math.exp(signal - null) for signal, null in self._quantile_tails(mu, quantiles)]
+
+    def significance(self) -> float:
+        """Return the normal score of the p-value of q0, or 0 without an excess."""
+        return _significance(self._fit, -self._fit.root(0.0), observed_data(self._fit))
+
+    def expected_significance(self) -> float | None:
+        """Return the same for the median q0 at a signal strength of 1, if it can."""
+        fit = self._source
+        signal = expected_data(fit.at(1.0))
+        try:
+            table = Ratio(fit, 0.0, [signal])
+            return _significance(fit, table.median_excess(table.lattice.weights(signal)), signal)
+        except FitError:  # in some units a strength of 1 is a million events
+            return None
+
+    def _quantile_tails(self, mu: float, quantiles: Sequence[float]) -> list[Tails]:
+        if not mu:
+            return [Tails(0.0, 0.0)] * len(quantiles)
+        fit = self._source
+        signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
+        # Far from the signal, only the outcomes near the background can reach its q-tilde.
+        distant = (signal[0] ** 0.5 - null[0] ** 0.5) * 2 > DEEPEST and fit.root(mu) > DEEPEST
+        table = Ratio(fit, mu, [null] if distant else [null, signal])
+        weights = [table.lattice.weights(true) for true in (signal, null)]
+        roots = [table.quantile(level, weights[1]) for level in quantiles]
+        return [
+            Tails(*(table.log_deficit(root, each) if root else 0.0 for each in weights))
+            for root in roots
+        ]
+
+
+def count_slopes(model: Model, result: Callable[[Model], Any]) -> dict[str, Any]:
+    """Return slopes in the counted auxiliary measurements, by steps of whole events.
+
+    A count that is not whole ties with no outcome, so a step to one would be a jump.
+    """
+    slopes = {}
+    for p in model.nuisances:
+        if (c := p.constraint) and c.kind != GAUSSIAN and not p.rescales:
+            events = max(round(c.weight * c.variance**0.5), 1)
+
+            def moved(to: float, name: str = p.name, weight: float = c.weight) -> float:
+                return result(model.with_inputs({name: max(to, 0.0) / weight}))
+
+            support = (-1e-9, c.support[1] * c.weight + 1e-9)
+            slopes[p.name] = c.weight * difference(moved, c.centre * c.weight, events, support)
+    return slopes
+
+
+def _tables(fit: OneBin, mu: float, first: list[Point], second: list[Point]) -> list[Ratio]:
+    """Return a table around each set of points: the same one, unless the sets lie far apart."""
+    if Lattice(fit, first + second).size <= Lattice(fit, first).size + Lattice(fit, second).size:
+        return [Ratio(fit, mu, first + second)] * 2
+    return [Ratio(fit, mu, first), Ratio(fit, mu, second)]
+
+
+def _significance(fit: OneBin, root: float, near: Point) -> float:
+    if not 0 < root <= DEEPEST:
+        return max(0.0, root)
+    null = expected_data(fit.at(0.0))
+    table = Ratio(fit, 0.0, [null, near], math.hypot(root, 4.0))
+    return max(0.0, -float(ndtri_exp(table.log_excess(root, table.lattice.weights(null)))))
