@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepstatlim.methods.catalogue import method_for
-from hepstatlim.methods.method import Pieces
+from hepstatlim.methods.method import Method, Pieces, limit_pieces
 from hepstatlim.methods.poisson import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
@@ -105,7 +105,15 @@ def _run(
             repeated = model.with_inputs(dict(zip(inputs, row, strict=True)))
             try:
                 sensitive = abs(repeated.signal_yields).sum() > no_signal
-                found.append(method.pieces(repeated, options.cl) if sensitive else ((0, math.inf),))
+                found.append(_accepted(method, repeated) if sensitive else ((0, math.inf),))
             except (InputError, FitError) as failure:
                 found.append(failure.with_traceback(None))
     return found
+
+
+def _accepted(method: Method, model: Model) -> Pieces:
+    """Return the method's set. A limit is only its upper end, and accepts all below."""
+    cl = method.options.cl
+    return (
+        method.pieces(model, cl) if method.options.two_sided else limit_pieces(method(model, cl)[1])
+    )

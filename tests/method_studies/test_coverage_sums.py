@@ -208,3 +208,8 @@ def test_the_result_is_strict_json():
 def test_bad_input_is_refused(truths, options, message):
     with pytest.raises(hsl.InputError, match=message):
         hsl.coverage(Counting(0), truths, method="cls", **options)
+
+
+def test_a_limit_accepts_all_below_the_upper_end():
+    found = hsl.coverage(Counting(0), [9], method=root_n, two_sided=False)
+    assert found.probability == pytest.approx([stats.poisson.sf(6, 9)])  # 7 + sqrt(7) > 9
