@@ -13,7 +13,7 @@ import numpy as np
 import pyhf
 from scipy.optimize import brentq
 from timing import duration, print_table, timed, use_one_core
-from workspaces import SIGNALS, workspace
+from workspaces import workspace
 
 import hepstatlim as hsl
 
@@ -55,7 +55,7 @@ def by_pyhf(spec: Any) -> list[float]:
 
 def rows(root: Path) -> Iterator[list[str]]:
     """Yield a row per workspace and program."""
-    for name in SIGNALS:
+    for name in ("sbottom A", "1Lbb"):
         spec = workspace(root, name)
         by_hepstatlim(spec)  # loads the kernels, as the imports above load the peers
         ours, our_time = timed(partial(by_hepstatlim, spec))

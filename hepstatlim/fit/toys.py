@@ -46,7 +46,7 @@ class ToyFitter:
         starts: Floats,
     ) -> Self:
         """Return a fitter without rivals."""
-        rivals = np.zeros((0, starts.shape[1]))
+        rivals = np.zeros((0, starts.shape[1] + 1))
         return cls(
             model, minimizer, *likelihood.for_toys(), likelihood.pois[0], ranges, starts, rivals
         )
@@ -99,10 +99,11 @@ class ToyFitter:
             ):
                 assert first
                 moves = abs(better.x - first.x)
-                rival = np.where(moves > min(0.3, moves.max() / 2), better.x, np.nan)
+                rival = np.append(np.where(moves > min(0.3, moves.max() / 2), better.x, np.nan), 0)
                 found = replace(self, rivals=rival[None])(pilot)[:, 0, 0]
                 gains = np.subtract(lowest, found, out=np.zeros(len(pilot)), where=found < lowest)
                 if np.minimum(gains, 4.0).mean() > _MATTERS:
+                    rival[-1] = 0.8 * lowest[gains > 0.3].min()
                     rivals, lowest = np.vstack([rivals, rival]), np.minimum(lowest, found)
                 tried += 1
             if tried == _MOST_TRIED or len(rivals) >= _MOST_RIVALS:

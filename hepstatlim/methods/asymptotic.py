@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from hepstatlim.methods.fitting import bound_warnings, control_fit
 from hepstatlim.methods.reach import largest_strength, strength_for
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
+
+Measure = Callable[[float, float], float]
+"""A function of the statistic on the data and on the Asimov set, which is 0 at an end."""
 
 _FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
 _ROUNDS = 20
@@ -76,8 +79,11 @@ class AsymptoticTests(ABC):
     def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
         """Return the limit's derivatives, by the implicit function theorem."""
         self.limit(alpha, ratio=ratio)
-        mu = self._limits[alpha, ratio][1]
-        _, in_mu, in_q, in_q_asimov = self._exclusion(mu, alpha, ratio)
+        measure = partial(formulae.exclusion, alpha=alpha, ratio=ratio)
+        return self._root_slopes(measure, self._limits[alpha, ratio][1])
+
+    def _root_slopes(self, measure: Measure, mu: float) -> dict[str, float]:
+        _, in_mu, in_q, in_q_asimov = self._exclusion(measure, mu)
         likelihood, sign = self._likelihood, math.copysign(1.0, mu - self._best.x[self._poi])
         slopes = sign * in_q * likelihood.input_slopes(self._observed.at(mu), self._best)
         source = None if self._prefit else self._observed.at(0.0)
@@ -124,8 +130,16 @@ class AsymptoticTests(ABC):
     def _solve(self, alpha: float, ratio: bool) -> tuple[float, float]:
         target = max(formulae.expected_separation(0.5, alpha, ratio=ratio), 0.5)
         guess = self._best.x[self._poi] + self._strength_for(target)
+        return self._settled_root(partial(formulae.exclusion, alpha=alpha, ratio=ratio), guess)
+
+    def _settled_root(
+        self, measure: Measure, guess: float, below: float = math.inf
+    ) -> tuple[float, float]:
+        """Return where a measure rises through 0, and the nearest point that was fitted."""
         for _ in range(_ROUNDS):
-            root, guess = self._root(lambda mu: self._exclusion(mu, alpha, ratio)[:2], guess, 1e-5)
+            root, guess = self._root(
+                lambda mu: self._exclusion(measure, mu)[:2], guess, 1e-5, below
+            )
             if root in (0.0, math.inf) or self._settle(guess):
                 return root, guess
         raise FitError(_UNSTABLE)
@@ -142,11 +156,15 @@ class AsymptoticTests(ABC):
         raise FitError(_UNSTABLE)
 
     def _root(
-        self, function: Callable[[float], tuple[float, float]], guess: float, tolerance: float
+        self,
+        function: Callable[[float], tuple[float, float]],
+        guess: float,
+        tolerance: float,
+        below: float = math.inf,
     ) -> tuple[float, float]:
         largest, refusal = self._largest_strength()
         ceiling = _FARTHEST * max(self._strength_for(2.0), 1e-3 * guess)
-        root, last = rising_root(function, guess, min(largest, ceiling), tolerance)
+        root, last = rising_root(function, guess, min(largest, ceiling, below), tolerance)
         if root == math.inf and refusal and largest < ceiling:
             raise refusal
         return float(root), float(last)
@@ -173,12 +191,12 @@ class AsymptoticTests(ABC):
             self.warnings += [warning for warning in found if warning not in self.warnings]
         return steady
 
-    def _exclusion(self, mu: float, alpha: float, ratio: bool) -> tuple[float, float, float, float]:
-        """Return `formulae.exclusion` and its slopes in mu, in q and in q_asimov."""
+    def _exclusion(self, measure: Measure, mu: float) -> tuple[float, float, float, float]:
+        """Return a measure and its slopes in mu, in q and in q_asimov."""
         (q, q_slope), (q_asimov, asimov_slope) = self._q(mu), self._q_asimov(mu)
 
         def moved(in_q: float, in_asimov: float) -> float:
-            return formulae.exclusion(q + in_q, q_asimov + in_asimov, alpha, ratio=ratio)
+            return measure(q + in_q, q_asimov + in_asimov)
 
         step, asimov_step = 1e-5 * abs(q) + 1e-14, 1e-5 * q_asimov + 1e-14
         in_q = (moved(step, 0) - moved(-step, 0)) / (2 * step)

@@ -15,12 +15,27 @@ def resolved(models: Sequence[Model], options: Options) -> Options:
             ("a limit", "upper_limit") if options.two_sided else ("an interval", "interval")
         )
         raise InputError(f"method={options.method!r} gives {gives}. Use {call}, or another method.")
-    return _kind(models, options).resolved(models, options) if models else options
+    if not models:
+        return options
+    kind = _kind(models, options)
+    try:
+        return kind.resolved(models, options)
+    except InputError:
+        if not (options.calculator == "auto" and _unified_takes(models, options)):
+            raise
+    from hepstatlim.methods.unified import Unified
+
+    return Unified.resolved(models, options)  # there is no exact sum
 
 
 def method_for(model: Model, options: Options) -> Method:
     """Return a new method for options that are `resolved`."""
     return _kind([model], options)(options)
+
+
+def _unified_takes(models: Sequence[Model], options: Options) -> bool:
+    profiled = options.systematics in (None, "profile", "hybrid")
+    return options.method == "feldman-cousins" and profiled and isinstance(models[0], Model)
 
 
 def _kind(models: Sequence[Model], options: Options) -> type[Method]:
@@ -32,6 +47,10 @@ def _kind(models: Sequence[Model], options: Options) -> type[Method]:
         from hepstatlim.methods.unbinned import CostMethod
 
         return CostMethod
+    if options.calculator in ("asymptotic", "toys") and _unified_takes(models, options):
+        from hepstatlim.methods.unified import Unified
+
+        return Unified
     if options.method == "bayes":
         from hepstatlim.methods.bayes.method import Bayes
 

@@ -5,6 +5,7 @@ q is the statistic on the data, and q_asimov the same on the background-only Asi
 
 import math
 
+import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 _TINY = 1e-30
@@ -42,3 +43,14 @@ def expected_separation(quantile: float, alpha: float, *, ratio: bool) -> float:
 def expected_cls(quantile: float, q_asimov: float) -> float:
     """Return this quantile of CLs under background only."""
     return float(ndtr(ndtri(quantile) - math.sqrt(max(q_asimov, 0.0))) / quantile)
+
+
+def unified_exclusion(q: float, q_asimov: float, alpha: float) -> float:
+    """Return a measure for the two-sided t-tilde, with q signed, that is 0 at an interval's end.
+
+    It rises with the signal at either end (section 3.4 of the paper).
+    """
+    t, separation = abs(q), math.sqrt(max(q_asimov, _TINY))
+    far = math.sqrt(t) if t <= q_asimov else (t + separation**2) / (2 * separation)
+    log_p = float(np.logaddexp(log_ndtr(-math.sqrt(t)), log_ndtr(-far)))
+    return math.copysign(1.0, q) * float(ndtri(alpha / 2) - ndtri_exp(log_p - math.log(2)))

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
 from hepstatlim.methods.calculator import Calculator
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces, systematics_of
 from hepstatlim.methods.one_count import OneCount
-from hepstatlim.methods.selection import choose_calculator, too_few_events
+from hepstatlim.methods.selection import choose_calculator, doubts
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
@@ -27,7 +26,7 @@ class OneSided(Method):
         cls, models: Sequence[Model], options: Options, *, discovery: bool = False
     ) -> Options:
         """Choose the calculator."""
-        return replace(options, calculator=choose_calculator(models, options, discovery=discovery))
+        return choose_calculator(models, options, discovery=discovery)
 
     def pieces(self, model: Model, cl: float) -> Pieces:
         """Return the range from 0 to the limit."""
@@ -50,13 +49,10 @@ class OneSided(Method):
     def assumptions(self, model: Model, *, discovery: bool = False) -> dict[str, Any]:
         """Return the calculator's assumptions, and any doubts about them."""
         calculator = self.calculator(model)
-        doubts = list(calculator.warnings)
-        asymptotic = self.options.calculator == "asymptotic"
-        if asymptotic and (few := too_few_events(model, self.options, discovery=discovery)):
-            doubts.insert(0, f"{few.split(' (')[0]}: the result may be too strong.")
+        warnings = (*doubts(model, self.options, discovery=discovery), *calculator.warnings)
         profiled = calculator.assumptions["statistic"] == "q-tilde"
         statistic = {"statistic": "q0"} if profiled and discovery else {}
-        return {**calculator.assumptions, **statistic, "warnings": tuple(doubts)}
+        return {**calculator.assumptions, **statistic, "warnings": warnings}
 
     def calculator(self, model: Model) -> Calculator:
         """Return the calculator of a model. That of the first model asked about keeps its fits."""
@@ -67,7 +63,7 @@ class OneSided(Method):
         return calculator
 
     def running(self) -> AbstractContextManager[None]:
-        """Prepare for the calculator's work. Only the asymptotic one loads numba."""
+        """Prepare for the calculator's work. An exact sum needs no numba."""
         if self.options.calculator == "exact":
             return super().running()
         from hepstatlim.fit.kernels.compiling import running_kernels
@@ -82,6 +78,10 @@ class OneSided(Method):
 
                 return ProfiledCount(model, prefit=prefit)
             return OneCount(model) if len(model.bin_names) == 1 else SeveralCounts(model)
+        if self.options.calculator == "toys":
+            from hepstatlim.methods.toys.calculator import ToyCalculator
+
+            return ToyCalculator(model, self.options, with_band=self._first is None)
         from hepstatlim.methods.asymptotic import Asymptotic
 
         return Asymptotic(model, prefit=prefit, minimizer=self.options.minimizer)

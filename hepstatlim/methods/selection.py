@@ -1,7 +1,7 @@
 """The choice of calculator. It rests on expected yields and the level, never on the data."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scipy.special import ndtri
@@ -20,37 +20,73 @@ _MOST_WORK = {"auto": 2e5, "exact": 4e6}
 _QUICKLY_PROFILED, _MOST_PROFILED = 50, 5000
 
 
-def choose_calculator(models: Iterable[Model], options: Options, *, discovery: bool = False) -> str:
-    """Return the one calculator that serves all the models, or refuse with the reason."""
-    models = list(models)
-    obstacle = None
-    if options.calculator != "asymptotic":
+def choose_calculator(
+    models: Sequence[Model], options: Options, *, discovery: bool = False
+) -> Options:
+    """Return the options with the one calculator that serves all the models."""
+    if discovery:
+        check_statistic(options, ("q0", "lep", "tevatron"), "a significance")
+    else:
+        check_statistic(options, ("q-tilde", "q", "t-tilde", "t", "lep", "tevatron"), "CLs")
+    usual = "q0" if discovery else "q-tilde"
+    if options.calculator in ("auto", "exact"):
         obstacle = next(filter(None, (_obstacle_to_sum(model, options) for model in models)), None)
+        if options.statistic and not obstacle:
+            summed = {_summed_statistic(model, options, usual) for model in models}
+            if summed - {options.statistic, "count"}:
+                obstacle = f"the sum is not ordered by {options.statistic}"
         if obstacle is None and not _formulae_are_quicker(models, options, discovery=discovery):
-            return "exact"
-    if options.calculator == "exact":
+            return replace(options, calculator="exact")
+        if options.calculator == "exact":
+            raise InputError(
+                f'There is no exact sum for this model: {obstacle}. Use calculator="toys".'
+            )
+    return formulae_or_toys(models, options, usual=usual)
+
+
+def formulae_or_toys(models: Sequence[Model], options: Options, *, usual: str) -> Options:
+    """Return the options with "asymptotic" or "toys". The formulae know the ``usual`` statistic."""
+    uncertain = [model for model in models if model.nuisances]
+    unknown = None
+    if options.systematics == "hybrid" and uncertain:
+        unknown = 'systematics="hybrid"'
+    elif options.statistic not in (None, usual):
+        unknown = f"statistic={options.statistic!r}"
+    if options.calculator == "asymptotic":
+        if unknown:
+            raise InputError(
+                f'{unknown} has no asymptotic form. Leave it out, or use calculator="toys".'
+            )
+        return options
+    few = (too_few_events(model, options, discovery=usual == "q0") for model in models)
+    if options.calculator == "auto" and not (unknown or any(few)):
+        return replace(options, calculator="asymptotic")
+    systematics = systematics_of(uncertain[0], options) if uncertain else "profile"
+    return replace(options, calculator="toys", systematics=systematics)
+
+
+def check_statistic(options: Options, allowed: Sequence[str], purpose: str) -> None:
+    """Refuse a statistic that does not serve a purpose."""
+    if options.statistic and options.statistic not in allowed:
         raise InputError(
-            f'There is no exact sum for this model: {obstacle}. Use calculator="asymptotic".'
+            f"statistic={options.statistic!r} is not for {purpose}. Use {' or '.join(allowed)}."
         )
-    if options.systematics == "hybrid" and any(model.nuisances for model in models):
-        reason = f"needs an exact sum, but {obstacle}" if obstacle else "has no asymptotic form"
-        raise InputError(f'systematics="hybrid" {reason}. Use systematics="profile".')
-    if options.calculator == "auto":
-        for model in models:
-            if doubt := too_few_events(model, options, discovery=discovery):
-                hybrid = replace(options, systematics="hybrid")
-                summable = not any(_obstacle_to_sum(other, hybrid) for other in models)
-                raise InputError(
-                    f"{doubt}. "
-                    + (
-                        "--systematics hybrid averages over the uncertainties in an exact sum. "
-                        if summable
-                        else f"There is no exact sum, since {obstacle}. "
-                    )
-                    + "To use the formulae anyway, give --calculator asymptotic "
-                    '(in Python, calculator="asymptotic").'
-                )
-    return "asymptotic"
+
+
+def doubts(model: Model, options: Options, *, discovery: bool = False) -> list[str]:
+    """Return the warning for formulae that were asked for where `auto` would not use them."""
+    if options.calculator == "asymptotic" and too_few_events(model, options, discovery=discovery):
+        return [
+            'Too few events for the asymptotic formulae, which may be off. Try calculator="toys".'
+        ]
+    return []
+
+
+def _summed_statistic(model: Model, options: Options, usual: str) -> str:
+    if model.nuisances and systematics_of(model, options) == "profile":
+        return usual
+    one_sided = options.statistic not in ("t", "t-tilde") and not model.nuisances
+    return "count" if len(model.bin_names) == 1 and one_sided else "lep"
 
 
 def too_few_events(model: Model, options: Options, *, discovery: bool = False) -> str | None:
@@ -76,7 +112,7 @@ def obstacle_to_profiled_sum(model: Model) -> str | None:
     return f"it profiles uncertainties with over {_MOST_PROFILED} events" if many else None
 
 
-def _formulae_are_quicker(models: list[Model], options: Options, *, discovery: bool) -> bool:
+def _formulae_are_quicker(models: Sequence[Model], options: Options, *, discovery: bool) -> bool:
     """Whether `auto` passes over a profiled sum that is slow, for formulae that are good enough."""
     slow = any(
         model.nuisances

@@ -27,7 +27,8 @@ def fit_toys(
     """Fit each row of ``data`` once for each range of the signal strength.
 
     A range has a row of ``starts``: a fit to typical data, which the toy's own earlier fit
-    corrects. Each row of ``rivals`` is one more start, with NaN where it is to keep that fit.
+    corrects. Each row of ``rivals`` is one more start, with NaN where it is to keep that fit,
+    and then the deviance below which it is not worth trying.
     ``out[toy, range]`` starts infinite, and gets the deviance, the signal strength and the
     deviance's slope in it.
     """
@@ -46,8 +47,10 @@ def fit_toys(
             for turn in range(count):
                 # A rival tries the outer held ranges first, and the rest only if it wins there.
                 j = turn if rival < 0 or turn in (0, count - 1) else count - 1 - turn
-                if turn >= 2 and not distinct:
+                if turn >= (2 if count > 2 else 1) and not distinct:
                     break
+                if rival >= 0 and not distinct and out[toy, j, 0] < rivals[rival, size]:
+                    continue
                 problem.lower[poi], problem.upper[poi] = ranges[j, 0], ranges[j, 1]
                 for p in range(size):
                     start = starts[j, p] + offset[p] if rival < 0 else rivals[rival, p]

@@ -13,6 +13,7 @@ from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.toys.crossing import End, Target, first_size, grow_until, locate
 from hepstatlim.methods.toys.ensembles import Source
 from hepstatlim.methods.toys.pool import Pool
+from hepstatlim.methods.toys.slopes import end_slopes
 from hepstatlim.methods.toys.study import Study
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
@@ -57,13 +58,17 @@ class ToyCalculator(Study):
         self.limit(alpha, ratio=ratio)
         pool, end = self._observed[alpha, ratio]
         assert pool
-        slopes = self.slopes(pool, Target(alpha, ratio), end.value)
+        slopes = end_slopes(pool, Target(alpha, ratio), end.value, self.model)
         guess = self._formulae.limit(alpha, ratio=ratio)
         widths = self._formulae.derivatives(alpha, ratio=ratio) if 0 < guess < math.inf else {}
         return {
             name: slopes.get(name, widths.get(name, 0.0) * end.value / (guess or 1))
             for name in self.model.inputs()
         }
+
+    def expectations(self) -> dict[str, float]:
+        """Return each measurement's expectation at the best fit."""
+        return self._formulae.expectations()
 
     def tails(self, mu: float) -> Tails:
         """Return the observed tail probabilities."""

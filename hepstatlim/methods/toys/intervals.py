@@ -8,7 +8,6 @@ from scipy.special import ndtr, ndtri
 from hepstatlim.methods.method import Ends
 from hepstatlim.methods.toys.crossing import End, Target, locate
 from hepstatlim.methods.toys.ensembles import Source
-from hepstatlim.methods.toys.pool import Pool
 from hepstatlim.methods.toys.study import Study
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
@@ -27,31 +26,19 @@ class ToyInterval(Study):
         q0 = max(self.experiment.observed.at(0.0).deviance - best.deviance, 0.0)
         # A p-value from toys is seldom far below the formula's, so a slight excess needs none.
         slight = self._fitted == 0 or ndtr(-math.sqrt(q0)) > min(3 * alpha, 0.45)
-        self._ends = (
-            (None, End(0.0)) if slight else self._end(guesses[0], -1),
-            (None, End(math.inf)) if guesses[1] == math.inf else self._end(guesses[1], 1),
-        )
-        lower, upper = (end.mc_error for _, end in self._ends)
-        self.assumptions |= {"mc_error": upper, "asymptotic": guesses[1]}
+        lower = End(0.0) if slight else self._end(guesses[0], -1)
+        upper = End(math.inf) if guesses[1] == math.inf else self._end(guesses[1], 1)
+        self.ends = lower.value, upper.value
+        self.assumptions |= {"mc_error": upper.mc_error, "asymptotic": guesses[1]}
         if options.two_sided:
-            self.assumptions |= {"lower_mc_error": lower, "upper_mc_error": upper}
-            self.assumptions |= {"mc_error": max(lower, upper), "asymptotic": guesses}
+            self.assumptions |= {
+                "lower_mc_error": lower.mc_error,
+                "upper_mc_error": upper.mc_error,
+                "mc_error": max(lower.mc_error, upper.mc_error),
+                "asymptotic": guesses,
+            }
 
-    @property
-    def ends(self) -> Ends:
-        """The lower and the upper end."""
-        return self._ends[0][1].value, self._ends[1][1].value
-
-    def derivatives(self) -> list[dict[str, float]]:
-        """Return the derivatives of each end: none for one at 0 or at infinity."""
-        return [
-            self.slopes(pool, Target(self._alpha, side=side), end.value)
-            if pool and 0 < end.value < math.inf
-            else {}
-            for side, (pool, end) in zip((-1, 1), self._ends, strict=True)
-        ]
-
-    def _end(self, guess: float, side: int) -> tuple[Pool, End]:
+    def _end(self, guess: float, side: int) -> End:
         sigma, fitted = self._sigma, self._fitted
         bounds = (fitted, math.inf) if side > 0 else (0.0, fitted)
         high = min(guess + 0.7 * sigma + self._no_events, bounds[1])
@@ -70,4 +57,4 @@ class ToyInterval(Study):
             bounds,
         )
         self.record(pool, warnings)
-        return pool, end
+        return end

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hepstatlim.fit.likelihood import Floats
-from hepstatlim.methods.toys.crossing import Target
 from hepstatlim.methods.toys.ensembles import Frequentist, Hybrid, Source
 from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.methods.toys.pool import Pool
-from hepstatlim.methods.toys.slopes import end_slopes
 from hepstatlim.methods.toys.statistics import Statistic
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
@@ -51,12 +49,3 @@ class Study:
         self.assumptions["toys"] += pool.size
         self.assumptions["failed"] += pool.failed
         self.warnings += warnings
-
-    def slopes(self, pool: Pool, target: Target, mu: float) -> dict[str, float]:
-        """Return the derivative of an end in each count and auxiliary measurement."""
-        return end_slopes(pool, target, mu, self.model)
-
-    def expectations(self) -> dict[str, float]:
-        """Return each measurement's expectation at the best fit."""
-        names, best = self.experiment.likelihood.input_names, self.experiment.best()
-        return dict(zip(names, best.expected.tolist(), strict=False))

@@ -1,0 +1,99 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from loky import ProcessPoolExecutor
+
+import hepstatlim as hsl
+from hepstatlim import Counting, Measured
+from hepstatlim.fit.toys import ToyFitter
+
+BACKGROUNDS = [Measured(b, 0.3 * b) for b in (1.0, 2.0, 0.5)]
+FEW = Counting([1, 3, 0], BACKGROUNDS, [1.0, 1.5, 0.4])
+PROFILED = {"systematics": "profile"}
+
+
+def test_few_events_get_toys_unasked():
+    limit = hsl.upper_limit(FEW, **PROFILED)
+    assert (limit.calculator, limit.seed, limit.failed) == ("toys", 0, 0)
+    assert list(limit.expected) == sorted(limit.expected)
+    assert "asymptotic" in str(limit)
+    assert hsl.interval(FEW, **PROFILED).calculator == "toys"
+    assert hsl.significance(FEW, **PROFILED).calculator == "toys"
+
+
+def test_the_choice_ignores_the_data():
+    many = Counting([0, 0, 0], [Measured(300, 10)] * 3, 20)
+    assert hsl.upper_limit(many, **PROFILED).calculator == "asymptotic"
+    assert hsl.upper_limit(FEW.with_counts([40, 60, 20]), **PROFILED).calculator == "toys"
+
+
+def test_a_seed_gives_the_same_result_wherever_it_runs():
+    alone = hsl.upper_limit(FEW, workers=1, **PROFILED)
+    assert hsl.upper_limit(FEW, workers=3, **PROFILED) == alone
+    for kind in (ThreadPoolExecutor, ProcessPoolExecutor):
+        with kind(2) as executor:
+            assert hsl.upper_limit(FEW, executor=executor, **PROFILED) == alone
+    assert hsl.upper_limit(FEW, seed=1, **PROFILED).value != alone.value
+
+
+def test_precision_and_toys_set_the_effort():
+    fine = hsl.upper_limit(FEW, precision=0.005, error=None, **PROFILED)
+    assert fine.mc_error <= 0.005 * fine.value
+    assert hsl.hypotest(FEW, 2, toys=500, **PROFILED).toys == pytest.approx(1000, abs=5)
+
+
+def test_a_limit_scales_inversely_with_the_signal():
+    tiny = Counting(FEW.n, BACKGROUNDS, 1e-7 * np.array(FEW.sensitivity))
+    scaled, plain = (hsl.upper_limit(model, **PROFILED) for model in (tiny, FEW))
+    assert abs(1e-7 * scaled.value - plain.value) < 3 * plain.mc_error
+
+
+def test_minuit_gives_the_same_toys():
+    newton, minuit = (
+        hsl.hypotest(FEW, 2, toys=30, minimizer=name, workers=1, **PROFILED)
+        for name in ("newton", "minuit")
+    )
+    assert minuit.cls == pytest.approx(newton.cls, rel=1e-3)
+
+
+def test_blind_toys_do_not_see_the_data():
+    bands = [
+        hsl.upper_limit(FEW.with_counts(counts), blind=True, **PROFILED)
+        for counts in ([1, 3, 0], [9, 9, 9])
+    ]
+    assert bands[0] == bands[1]
+    assert (bands[0].status, bands[0].asymptotic) == ("blind", None)
+
+
+@pytest.mark.parametrize(("every", "refused"), [(5, True), (50, False)])
+def test_failed_fits_are_counted_or_refused(monkeypatch, every, refused):
+    fit, calls = ToyFitter.__call__, []
+
+    def failing(self, data):
+        out = fit(self, data)
+        calls.append(None)
+        if refused or len(calls) == 1:
+            out[::every, 0, 0] = np.inf
+        return out
+
+    monkeypatch.setattr(ToyFitter, "__call__", failing)
+    if refused:
+        with pytest.raises(hsl.FitError, match="toys failed"):
+            hsl.upper_limit(FEW, workers=1, **PROFILED)
+    else:
+        assert hsl.upper_limit(FEW, workers=1, error=None, **PROFILED).failed == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "options"),
+    [
+        (hsl.upper_limit, {"statistic": "q0"}),
+        (hsl.upper_limit, {"statistic": "lep", "calculator": "asymptotic"}),
+        (hsl.significance, {"statistic": "q"}),
+        (hsl.interval, {"statistic": "lep", "calculator": "toys"}),
+    ],
+)
+def test_a_statistic_that_means_nothing_is_refused(call, options):
+    with pytest.raises(hsl.InputError, match="statistic"):
+        call(FEW, **options)
