@@ -1,24 +1,37 @@
 """Seeded work, spread over the cores or over an executor. Results never depend on which."""
 
+import os
+import pickle
+import signal
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from functools import partial
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Jobs = Mapping[int, Callable[[], Outcome]]
+Done = Generator[tuple[int, Outcome], None, None]
 
 _WORTH_PROCESSES = 3.0  # seconds of work left; starting the processes takes one or two
+_SURELY_LONG = 8.0  # seconds, for a first task, which may also load or compile
 _WORTH_A_BAR = 1.0
+_MOST_LEADERS = 16  # tasks that feed one executor at a time
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 _inside_task = ContextVar("inside_task", default=False)
 _bar_shown = ContextVar("bar_shown", default=False)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_unsaid: ContextVar[list[str] | None] = ContextVar("unsaid", default=None)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []  # one entry for each holder
 
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
@@ -55,39 +68,31 @@ def as_done(
     *,
     threads: bool = False,
     label: str | None = None,
-) -> Iterator[tuple[int, Outcome]]:
+    nested: bool = False,
+) -> Done[Outcome]:
     """Yield the index and the outcome of each task as it finishes.
 
     Without an executor, work starts here and moves to other processes once it proves long.
     ``threads`` is for compiled work that releases the interpreter's lock. A ``label`` shows
     progress in a terminal. Work that a task spreads in turn stays where that task runs.
+
+    ``nested`` says that each task spreads most of its own work. Several are then led from here
+    at once, and all feed the executor. Without one, they leave only if they can fill the cores.
     """
-    with progress(label, len(tasks)) as advance, ExitStack() as stack:
+    with progress(label, len(tasks)) as advance, _one_blas_thread(), ExitStack() as stack:
         executor = None if _inside_task.get() else executor
-        if executor is None and threads and (count := min(cores(workers), len(tasks))) > 1:
-            executor = stack.enter_context(ThreadPoolExecutor(count))
-        first, fastest = 0, np.inf
-        while executor is None and first < len(tasks):
-            began = time.perf_counter()
-            outcome = function(tasks[first])
-            fastest = min(fastest, time.perf_counter() - began)  # the first may load or compile
-            yield first, outcome
-            advance()
-            first += 1
-            if (
-                first > 1
-                and fastest * (len(tasks) - first) > _WORTH_PROCESSES
-                and cores(workers) > 1
-            ):
-                executor = _processes(cores(workers))
-        if executor is None:
-            return
-        futures: dict[Future[Outcome], int] = {}
-        stack.callback(lambda: [future.cancel() for future in futures])
-        for index in range(first, len(tasks)):
-            futures[executor.submit(partial(_as_task, function), tasks[index])] = index
-        for future in as_completed(futures):
-            yield futures[future], future.result()
+        jobs: Jobs[Outcome] = {index: partial(function, task) for index, task in enumerate(tasks)}
+        if executor is not None and not nested:
+            done = _completed(executor, {index: _packed(job) for index, job in jobs.items()})
+        elif executor is not None:
+            done = _in_threads(jobs, _MOST_LEADERS)
+        elif threads and min(cores(workers), len(tasks)) > 1:
+            done = _in_threads({i: partial(_as_task, jobs[i]) for i in jobs}, cores(workers))
+        else:
+            done = _here_at_first(jobs, workers, nested=nested)
+        stack.callback(done.close)
+        for pair in done:
+            yield pair
             advance()
 
 
@@ -101,40 +106,159 @@ def progress(label: str | None, total: float) -> Iterator[Callable[..., None]]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    quiet = not (console.is_terminal or console.is_jupyter)
-    bar = Progress(console=console, transient=True, redirect_stdout=False, disable=quiet)
-    task, began, token = bar.add_task(label, total=total), time.perf_counter(), _bar_shown.set(True)
-
-    def advance(steps: float = 1) -> None:
-        bar.advance(task, steps)
-        if time.perf_counter() - began > _WORTH_A_BAR:
-            bar.start()
-
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    timer, token = threading.Timer(_WORTH_A_BAR, bar.start), _bar_shown.set(True)
+    if console.is_terminal or console.is_jupyter:
+        timer.start()
     try:
-        yield advance
+        yield partial(bar.advance, bar.add_task(label, total=total))
     finally:
         _bar_shown.reset(token)
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()
         if bar.live.is_started:
             bar.stop()
 
 
-def announce(message: str) -> None:
-    """Tell the user of long work, on standard error."""
+def announce(message: str, *, whole: bool = False) -> None:
+    """Tell the user of long work, on standard error. ``whole`` is for `one_announcement`."""
     from rich.console import Console
 
-    if not _inside_task.get():
-        Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
+    if _inside_task.get():
+        return
+    if (unsaid := _unsaid.get()) is not None:
+        try:
+            preface = unsaid.pop()
+        except IndexError:
+            return
+        message = message if whole else preface + message
+    Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
 
 
-def _as_task(function: Callable[[Any], Outcome], task: Any) -> Outcome:
+@contextmanager
+def one_announcement(preface: str) -> Iterator[None]:
+    """Let only the first announcement through, after a preface unless it is of the whole work."""
+    token = _unsaid.set([preface])
+    try:
+        yield
+    finally:
+        _unsaid.reset(token)
+
+
+def _here_at_first(jobs: Jobs[Outcome], workers: int | None, *, nested: bool) -> Done[Outcome]:
+    fastest, left, can_leave = np.inf, dict(jobs), True
+    for index, job in jobs.items():
+        began = time.perf_counter()
+        outcome = job()
+        fastest = min(fastest, time.perf_counter() - began)
+        yield index, outcome
+        del left[index]
+        long = fastest * len(left) > _WORTH_PROCESSES and (index > 0 or fastest > _SURELY_LONG)
+        if can_leave and long and (count := cores(workers)) > 1:
+            can_leave = len(left) >= (2 * count if nested else 2) and _can_travel(left)
+            if can_leave:
+                yield from _in_processes(left, count)
+                return
+
+
+def _in_threads(jobs: Jobs[Outcome], count: int) -> Done[Outcome]:
+    abandoned, context = threading.Event(), copy_context()
+    context.run(_abandoned.set, abandoned)
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            yield from _completed(pool, {i: partial(context.copy().run, jobs[i]) for i in jobs})
+        finally:
+            abandoned.set()
+
+
+def _in_processes(jobs: Jobs[Outcome], count: int) -> Done[Outcome]:
+    from loky import get_reusable_executor
+
+    pool = get_reusable_executor(
+        count, env=_ONE_THREAD, timeout=60, initializer=_serve, initargs=(os.getpid(),)
+    )
+    try:
+        yield from _completed(pool, {i: _packed(job) for i, job in jobs.items()}, cancel=False)
+    except BaseException:
+        pool.shutdown(kill_workers=True)  # or the exit would wait for the tasks that run
+        raise
+
+
+def _completed(executor: Executor, jobs: Jobs[Outcome], *, cancel: bool = True) -> Done[Outcome]:
+    futures: dict[Future[Outcome], int] = {}
+    finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
+    try:
+        for index, job in jobs.items():
+            futures[future := executor.submit(job)] = index
+            future.add_done_callback(finished.put)
+        while futures:
+            if (abandoned := _abandoned.get()) and abandoned.is_set():
+                raise CancelledError
+            try:
+                future = finished.get(timeout=0.2)
+            except Empty:
+                continue
+            yield futures.pop(future), future.result()
+    finally:
+        for future in futures if cancel else ():
+            future.cancel()
+
+
+def _packed(job: Callable[[], Outcome]) -> Callable[[], Outcome]:
+    """Return a job that any executor can send, even if it holds a user's lambda."""
+    from loky import wrap_non_picklable_objects
+
+    return partial(_as_task, wrap_non_picklable_objects(job, keep_wrapper=False))
+
+
+def _can_travel(jobs: Jobs[Any]) -> bool:
+    """Whether jobs can be sent. A user's function may hold an open file or a lock."""
+    try:
+        pickle.dumps(list(map(_packed, jobs.values())))
+    except (pickle.PicklingError, TypeError, ValueError, RuntimeError):
+        return False
+    return True
+
+
+def _as_task(job: Callable[[], Outcome]) -> Outcome:
     token = _inside_task.set(True)
     try:
-        return function(task)
+        with _one_blas_thread():
+            return job()
     finally:
         _inside_task.reset(token)
 
 
-def _processes(count: int) -> Executor:
-    from loky import get_reusable_executor
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and end if that is killed."""
 
-    return get_reusable_executor(max_workers=count, env=_ONE_THREAD, timeout=60)
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, so that its sums are alike everywhere. Threads may overlap in it."""
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if first := _blas_limits.pop():
+                first.restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
