@@ -12,6 +12,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp, ndtri
 
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
+from hepstatlim.methods.neyman.peaks import peaks
 from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import Bin, prior_values
 from hepstatlim.model.binned import Model
@@ -22,12 +23,10 @@ LogPmf = Callable[[float, Floats], Floats]
 _KNOT_STEP, _STRENGTH_STEP = 0.3, 0.3  # in standard deviations
 _CELLS_PER_KNOT = 16
 _MOST_EXACT = 30_000
-# The polynomial through five evenly spaced values, at many points between them.
-_BETWEEN = np.vander(np.linspace(0, 4, 257), 5) @ np.linalg.inv(np.vander(np.arange(5.0)))
 
 
 class Spread:
-    """The rough position and width of one bin's count, which only lay out grids."""
+    """The rough position and width of one bin's count."""
 
     def __init__(self, model: Model, depth: float = 1.0) -> None:
         self.signal = float(model.signal_yields[0])
@@ -47,8 +46,12 @@ class Spread:
 
     def width(self, mu: float) -> float:
         """Return the count's standard deviation."""
-        moves = (abs((up[0] - down[0]) * mu + up[1] - down[1]) / 2 for down, up in self._moves)
-        return math.hypot(math.sqrt(mu * self.signal + self.background + 1), *moves)
+        return math.hypot(math.sqrt(mu * self.signal + self.background + 1), self.systematic(mu))
+
+    def systematic(self, mu: float) -> float:
+        """Return the standard deviation of the expected count."""
+        moves = ((up[0] - down[0]) * mu + up[1] - down[1] for down, up in self._moves)
+        return math.hypot(*moves) / 2
 
     def reach(self, mu: float, sign: int) -> float:
         """Return the count that lies ``depth`` standard deviations out, on the side of a sign."""
@@ -83,6 +86,8 @@ class CountTable:
         self._widths = np.where(self._sizes > 1, self._sizes, 0.0)
         self.index = int(np.searchsorted(starts, count))
         """The cell of the observed count."""
+        self.grouped = bool(self._widths[self.index : self.index + 2].any())
+        """Whether the counts next to it share cells, so that the ordering is smooth."""
         self._spline = None
         if gaps.size and not exact:
             self._spline = CubicSpline(self._knots, np.eye(self._knots.size))(self._x)
@@ -107,11 +112,10 @@ class CountTable:
             # Near a mean of 0 the probabilities bend faster than the width says.
             mean = strengths[-1] + (self._spread.background + 0.3) / self._spread.signal
             scale = self._scale(strengths[-1])
-            strengths.append(strengths[-1] + _STRENGTH_STEP * scale * mean / math.hypot(scale, mean))
-        table = np.array([self._log_density(mu) for mu in strengths])
-        first = np.clip(table.argmax(axis=0) - 2, 0, len(strengths) - 5)
-        near = np.take_along_axis(table, first + np.arange(5)[:, None], axis=0)
-        return np.where(near.min(axis=0) > NEVER, (_BETWEEN @ near).max(axis=0), near.max(axis=0))
+            strengths.append(
+                strengths[-1] + _STRENGTH_STEP * scale * mean / math.hypot(scale, mean)
+            )
+        return peaks(np.array(strengths), np.array([self._log_density(mu) for mu in strengths]))
 
     def _scale(self, mu: float) -> float:
         return self._spread.width(mu) / self._spread.signal
@@ -134,3 +138,9 @@ class CountTable:
             following = at + max(int(min(step, 0.15 * at)), 1)
             knots.append(count if at < count < following else following)
         return np.union1d(knots, np.arange(first, last + 1) if exact else [])
+
+
+def null_outcomes(model: Model, log_pmf_of: Callable[[Model], LogPmf]) -> Outcomes:
+    """Return the distribution of a model's count under background only."""
+    typical = model.with_counts(np.round(model.background_yields).tolist())
+    return CountTable(typical, log_pmf_of(typical), 0.0, 0.5).outcomes(0.0)

@@ -1,23 +1,44 @@
 """Neyman's construction for a counting experiment, as a method that studies can run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hepstatlim.methods.method import Method, Pieces
-from hepstatlim.methods.neyman.count_table import CountTable, LogPmf, Spread
+from hepstatlim.methods.method import Ends, Method, Pieces
+from hepstatlim.methods.neyman.count_table import CountTable, LogPmf, Spread, null_outcomes
+from hepstatlim.methods.neyman.feldman_cousins import poisson_pieces
 from hepstatlim.methods.neyman.hybrid import averaged_log_pmf
 from hepstatlim.methods.neyman.inversion import accepted_pieces
 from hepstatlim.methods.neyman.orderings import margin
-from hepstatlim.model.binned import Model
+from hepstatlim.methods.neyman.refusals import CONTINUOUS, check_construction
+from hepstatlim.methods.neyman.several_bins import SeveralBins
+from hepstatlim.methods.neyman.symmetric import central_pieces, root_n_pieces
+from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.binned import COUNTS, Model
+from hepstatlim.model.differences import difference
+from hepstatlim.model.options import Options
 
 _ORDERINGS = {"feldman-cousins": "likelihood-ratio", "classical": "upper"}
+_STEP = 3e-3  # in standard deviations
 
 
 class CountingNeyman(Method):
     """The construction over one count, whose distribution a subclass may replace."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.steps = options.method not in CONTINUOUS or options.systematics == "profile-pdf"
+        self._first: tuple[Model, float, Pieces] | None = None
+
+    @classmethod
+    def resolved(cls, models: Sequence[Model], options: Options) -> Options:
+        """Refuse what has no sum over counts."""
+        for model in models:
+            check_construction(model, options)
+        return options
 
     def log_pmf(self, model: Model) -> LogPmf:
         """Return ln P(count | mu), as a function of one mu and an array of whole counts.
@@ -28,21 +49,65 @@ class CountingNeyman(Method):
 
     def pieces(self, model: Model, cl: float) -> Pieces:
         """Return the signal strengths whose acceptance region holds the observed count."""
-        return self._constructed(model, cl)
+        if self._first and self._first[0] is model and self._first[1] == cl:
+            return self._first[2]
+        pieces = self._pieces(model, cl)
+        self._first = self._first or (model, cl, pieces)
+        return pieces
+
+    def _pieces(self, model: Model, cl: float) -> Pieces:
+        method = self.options.method
+        if not model.signal_yields.any():  # an input moved by its whole value
+            return ((0.0, math.inf),)
+        if model.signal_yields.size > 1:
+            return SeveralBins(model, cl).pieces()
+        if method == "root-n":
+            return root_n_pieces(model, cl)
+        if method == "central" and not self.steps:
+            return central_pieces(model, cl)
+        if method != "feldman-cousins":
+            return self._constructed(model, cl)
+        count, signal = int(model.counts[0]), float(model.signal_yields[0])
+        if model.nuisances:  # the best fit is always accepted, if need be as a single point
+            return self._constructed(model, cl) or ((Spread(model).strength(count),) * 2,)
+        background = float(model.background_yields[0])
+        events = poisson_pieces(count, background, cl, monotone=self.options.monotone)
+        return tuple((low / signal, high / signal) for low, high in events)
 
     def expected(self, model: Model, cl: float) -> Sequence[float]:
         """Return the upper end at quantiles of the count under background only."""
-        typical = model.with_counts(np.round(model.background_yields).tolist())
-        x, width, mass, _ = CountTable(typical, self.log_pmf(typical), 0.0, 0.9999).outcomes(0.0)
-        counts = np.interp(self.options.quantiles, np.cumsum(mass), x + np.fmax(width - 1, 0) / 2)
-        whole = np.ceil(counts).tolist()
-        uppers = {count: self(model.with_counts([count]), cl)[1] for count in set(whole)}
-        return [uppers[count] for count in whole]
+        if model.signal_yields.size > 1:
+            return [*map(SeveralBins(model, cl).expected_upper, self.options.quantiles)]
+        x, width, mass, _ = null_outcomes(model, self.log_pmf)
+        last = x + np.fmax(width - 1, 0) / 2
+        counts = np.ceil(np.interp(self.options.quantiles, np.cumsum(mass), last)).tolist()
+        uppers = {count: self(model.with_counts([count]), cl)[1] for count in set(counts)}
+        return [uppers[count] for count in counts]
+
+    def derivatives(self, model: Model, cl: float) -> Mapping[str, Ends]:
+        """Return the slopes of the ends in the inputs in which they are continuous."""
+        if self.steps or (self.options.method == "root-n" and model.counts[0] < 1):
+            low, high = self(model, cl)
+            return {name: (-low * size, -high * size) for name, size in _rescalings(model).items()}
+
+        def ends(name: str, value: float) -> Floats:
+            return np.array(self(model.with_inputs({name: value}), cl))
+
+        slopes = {}
+        for name, (value, variance, component, low, high) in model.inputs().items():
+            if step := _STEP * math.sqrt(variance + (component == COUNTS)):
+                lower, upper = difference(partial(ends, name), value, step, (low, high))
+                slopes[name] = lower, upper
+        return slopes
 
     def assumptions(self, model: Model) -> dict[str, Any]:
-        """Return the calculator and the treatment of systematics."""
+        """Return the calculator, the ordering and the treatment of systematics."""
+        statistic = "count"
+        if self.options.method == "feldman-cousins":
+            known = not model.nuisances and model.signal_yields.size == 1
+            statistic = "likelihood ratio" + ", monotone in b" * (known and self.options.monotone)
         systematics = (self.options.systematics or "hybrid") if model.nuisances else None
-        return {"calculator": "exact", "statistic": "count", "systematics": systematics}
+        return {"calculator": "exact", "statistic": statistic, "systematics": systematics}
 
     def _constructed(self, model: Model, cl: float) -> Pieces:
         log_pmf, spread = self.log_pmf(model), Spread(model)
@@ -62,5 +127,17 @@ class CountingNeyman(Method):
             rank = np.minimum(outcomes.log_density - table.log_best, 0.0) if ratio else None
             return margin(ordering, outcomes, table.index, cl, rank)
 
-        steps = ordering not in ("cls", "upper", "central")
+        steps = ordering not in ("cls", "upper", "central") and not tables[0].grouped
         return accepted_pieces(margin_at, centre, spread.width(centre) / spread.signal, steps=steps)
+
+
+def _rescalings(model: Model) -> dict[str, float]:
+    """Return the relative size of each input that scales the whole signal and nothing else."""
+    samples = [sample for channel in model.channels for sample in channel.samples]
+    widths = [(model.is_signal(sample), dict(model.relative_widths(sample))) for sample in samples]
+    first = next(found for is_signal, found in widths if is_signal)
+    return {
+        name: size
+        for name, size in first.items()
+        if all(math.isclose(found.get(name, 0), size * is_signal) for is_signal, found in widths)
+    }

@@ -9,12 +9,15 @@ from scipy.special import gammaln
 
 from hepstatlim.methods.neyman.count_table import LogPmf
 from hepstatlim.methods.one_count import Averaged
-from hepstatlim.methods.poisson import Floats, log_pmf
+from hepstatlim.methods.poisson import Floats, log_at_most, log_pmf
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid, Trapezoid
 from hepstatlim.model.binned import Model
 
 _BLOCK = 2_000_000  # terms held at once
+_FEW_NODES = 1000
+_GROUP = 0.25  # in the square root of the mean, where a Poisson has a width of 0.5
+_DEEP = math.log(1e-5)
 
 
 def averaged_log_pmf(model: Model) -> LogPmf:
@@ -26,21 +29,27 @@ def averaged_log_pmf(model: Model) -> LogPmf:
     # A deep deficit pulls the background far into its prior's tail, and the grids must follow.
     null = Averaged(counted, 0.0, None)
     null.log_mean(partial(log_pmf, min(float(model.counts[0]), background)))
+    count = float(model.counts[0])
+    deficit = count < background and null.log_mean(partial(log_at_most, count)) < _DEEP
     pulled = {axis.name: axis for axis in null.grid.axes if isinstance(axis, Trapezoid)}
 
     @cache
-    def nodes(octave: int) -> list[Floats]:
+    def nodes(octave: int) -> tuple[bool, list[Floats]]:
         grid = Grid.for_spreads(counted.spreads(2.0**octave / signal))
         axes = tuple(
             _widened(axis, pulled.get(axis.name)) if isinstance(axis, Trapezoid) else axis
             for axis in grid.axes
         )
         values, log_weights = replace(grid, axes=axes).nodes(counted.nuisances)
-        return [each.ravel() for each in np.broadcast_arrays(log_weights, *counted.yields(values))]
+        arrays = np.broadcast_arrays(log_weights, *counted.yields(values))
+        return not deficit and log_weights.size > _FEW_NODES, [each.ravel() for each in arrays]
 
     def averaged(mu: float, counts: Floats) -> Floats:
-        log_weights, signals, backgrounds = nodes(math.ceil(math.log2(max(mu * signal, 2.0))))
-        means = np.maximum(mu * signals + backgrounds, 1e-300)
+        many, (log_weights, signals, backgrounds) = nodes(math.ceil(math.log2(max(mu * signal, 2))))
+        means = mu * signals + backgrounds
+        if many:
+            means, log_weights = _merged(means, log_weights)
+        means = np.maximum(means, 1e-300)
         per_node = np.array([np.log(means), log_weights - means])
         sums = []
         for block in np.array_split(counts, 1 + counts.size * means.size // _BLOCK):
@@ -51,6 +60,19 @@ def averaged_log_pmf(model: Model) -> LogPmf:
         return np.concatenate(sums) - gammaln(counts + 1)
 
     return averaged
+
+
+def _merged(means: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
+    """Replace each group of nearly equal means by two that have its mean and its variance."""
+    groups = (np.sqrt(means) / _GROUP).astype(int)
+    groups -= groups.min()
+    weights = np.exp(log_weights)
+    totals = np.maximum(np.bincount(groups, weights), 1e-300)
+    centres = np.bincount(groups, weights * means) / totals
+    spreads = np.sqrt(np.bincount(groups, weights * (means - centres[groups]) ** 2) / totals)
+    kept = totals > 1e-18
+    pairs = centres[kept] + np.outer([-1, 1], np.minimum(spreads, centres)[kept])
+    return pairs.ravel(), np.tile(np.log(totals[kept] / 2), 2)
 
 
 def _widened(axis: Trapezoid, other: Trapezoid | None) -> Trapezoid:

@@ -46,11 +46,13 @@ def accepted_pieces(
     for bound in (lower, upper):
         _scan(at, centre, scale, bound, reach)
     cells = list(pairwise(sorted(known)))
-    slopes = [abs(at(b) - at(a)) / (b - a) if at(a) * at(b) > -_LARGEST else 0 for a, b in cells]
+    slopes = [abs(at(b) - at(a)) / (b - a) for a, b in cells]
     slopes = [slope if slope * scale < _LARGEST**0.5 else 0.0 for slope in slopes]
+    # A cliff, as where an outcome becomes impossible, says nothing of the slope beside it.
+    usual = sorted([0.0, *slopes])[3 * len(slopes) // 4]
     ends = [lower] if at(min(known)) > 0 else []
     for index, (a, b) in enumerate(cells):
-        steepest = 1.5 * max(slopes[max(index - 1, 0) : index + 2])
+        steepest = 1.5 * min(max(slopes[max(index - 1, 0) : index + 2]), 3 * usual)
         finest = max(_FINEST * scale, (b - a) / 2000) if steps else (b - a) / 3
         ends += _crossings(at, a, b, steepest, finest)
     ends += [upper] * (len(ends) % 2)

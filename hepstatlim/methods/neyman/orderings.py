@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepstatlim.methods.poisson import Floats
 
@@ -30,19 +31,22 @@ def margin(
 ) -> float:
     """Return a number that is positive if the outcome at an index is accepted.
 
-    Outcomes enter by falling ``rank``, if one is given, until they hold ``cl``. Ties enter together.
+    Outcomes enter by falling ``rank``, if given, until they hold ``cl``. Ties enter together.
     """
     if ordering == "shortest" and not _has_one_peak(outcomes):
         low, high = _shortest_range(outcomes, cl)
         at = outcomes.x[index]
         return float(min(at - low, high - at) / (high - low or 1.0)) + _TIE
     tails = [
-        _not_ahead(outcomes, side, index) * share for side, share in _ranks(ordering, outcomes, rank)
+        _not_ahead(outcomes, side, index) * share
+        for side, share in _ranks(ordering, outcomes, rank)
     ]
     return math.log(max(min(tails), 1e-300) / (1 - cl))
 
 
-def accepted(ordering: str, outcomes: Outcomes, cl: float, rank: Floats | None = None) -> Floats:
+def accepted(
+    ordering: str, outcomes: Outcomes, cl: float, rank: Floats | None = None
+) -> NDArray[np.bool_]:
     """Return whether each cell is in the acceptance region."""
     if ordering == "shortest" and not _has_one_peak(outcomes):
         low, high = _shortest_range(outcomes, cl)
@@ -76,20 +80,15 @@ def _not_ahead(outcomes: Outcomes, rank: Floats, index: int) -> float:
     share = (lead >= 0).astype(float)
     # Only a wide cell next to a change of sign is split, where the rank passes through it.
     x, width = outcomes.x, outcomes.width
-    for left in np.flatnonzero(share[1:] != share[:-1]).tolist():
-        right = left + 1
-        if index in (left, right) and not width[index] and _is_edge(share, index):
+    changes = (share[1:] != share[:-1]) & (width[1:] + width[:-1] > 0)
+    for left in np.flatnonzero(changes).tolist():
+        if index in (left, right := left + 1):  # the observation is itself the edge
             continue
         cut = x[left] + (x[right] - x[left]) * lead[left] / (lead[left] - lead[right])
         for cell, other, sign in ((left, right, -1), (right, left, 1)):
             if width[cell] and (beyond := 0.5 + sign * (cut - x[cell]) / width[cell]) > 0:
                 share[cell] += beyond * np.sign(lead[other] - lead[cell])
     return float(outcomes.mass @ share)
-
-
-def _is_edge(share: Floats, index: int) -> bool:
-    """Whether the rank passes through the observation's there, and does not just touch it."""
-    return bool(share[max(index - 1, 0) : index + 2].sum() >= 2) or index in (0, share.size - 1)
 
 
 def _has_one_peak(outcomes: Outcomes) -> bool:
@@ -111,12 +110,12 @@ def _shortest_range(outcomes: Outcomes, cl: float) -> tuple[float, float]:
     unused = width[last] * spare / np.maximum(mass[last], 1e-300)
     low, high = x[first] - width[first] / 2, x[last] + width[last] / 2 - unused
     length = high - low
-    equal = np.flatnonzero(length <= length.min() * (1 + 1e-9))
     if not width.any():
+        equal = np.flatnonzero(length <= length.min() * (1 + 1e-9))
         best = equal[np.argmax(spare[equal])]
         return float(low[best]), float(high[best])
-    if equal.size > 3:  # a flat density
-        start = (low[equal[0]] + low[equal[-1]]) / 2
-        return float(start), float(start + length.min())
-    best = int(np.argmin(length))
-    return float(low[best]), float(high[best])
+    # The length is flat round its minimum, so the middle of the flat stretch is taken.
+    flat = np.flatnonzero(length <= length.min() * (1 + 1e-4))
+    stretch = np.split(flat, np.flatnonzero(np.diff(flat) > 1) + 1)[0]
+    start = (low[stretch[0]] + low[stretch[-1]]) / 2
+    return float(start), float(np.interp(start, low, high))

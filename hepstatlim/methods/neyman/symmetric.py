@@ -1,0 +1,45 @@
+"""The intervals of one count that are continuous in it: central, and N ± sqrt(N)."""
+
+import math
+from functools import partial
+
+from scipy.special import gammainccinv, gammaincinv, ndtri
+
+from hepstatlim.methods.method import Pieces
+from hepstatlim.methods.neyman.count_table import Spread
+from hepstatlim.methods.neyman.inversion import accepted_pieces
+from hepstatlim.methods.one_count import Averaged
+from hepstatlim.methods.poisson import log_at_least, log_at_most
+from hepstatlim.methods.priors import Bin
+from hepstatlim.model.binned import Model
+
+
+def central_pieces(model: Model, cl: float) -> Pieces:
+    """Return the strengths that leave over (1 - cl) / 2 in each tail, averaged over the priors."""
+    count, tail, spread = float(model.counts[0]), (1 - cl) / 2, Spread(model)
+    if not model.nuisances and count < 1e5:  # beyond, SciPy's far tails are not exact
+        lower = gammaincinv(count, tail) if count else 0.0
+        return _physical(spread, float(lower), float(gammainccinv(count + 1, tail)))
+    centre = spread.strength(count)
+    averaged = Averaged(Bin.all_of(model)[0], centre, None)
+
+    def margin(mu: float) -> float:
+        # Only the tail on the far side of the mean can be small, unless the level is low.
+        tails = (log_at_least, log_at_most) if cl < 0.6 or mu <= centre else (log_at_most,)
+        return min(averaged.log_mean(partial(f, count), mu) for f in tails) - math.log(tail)
+
+    return accepted_pieces(margin, centre, spread.width(centre) / spread.signal, steps=False)
+
+
+def root_n_pieces(model: Model, cl: float) -> Pieces:
+    """Return N ± z sqrt(N) as a signal strength, with any systematics added in quadrature."""
+    count, spread = float(model.counts[0]), Spread(model)
+    score = 1.0 if abs(cl - 0.6827) < 2e-5 else -ndtri((1 - cl) / 2)
+    half = score * math.hypot(math.sqrt(count), spread.systematic(spread.strength(count)))
+    return _physical(spread, count - half, count + half)
+
+
+def _physical(spread: Spread, lowest_mean: float, highest_mean: float) -> Pieces:
+    if highest_mean < spread.background:
+        return ()
+    return ((float(spread.strength(lowest_mean)), float(spread.strength(highest_mean))),)
