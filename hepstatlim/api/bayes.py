@@ -19,6 +19,7 @@ from hepstatlim.model.bayes_results import ModelComparison, Posterior, PriorSens
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.results import UpperLimit
 
 _USUAL_PRIORS = ("flat", "jeffreys", -0.5)
 
@@ -65,15 +66,18 @@ def prior_sensitivity(
 
     >>> from hepstatlim import Counting
     >>> prior_sensitivity(Counting(n=3, background=2))
-    Limits from 4.648 to 5.937 at 95% CL over 3 priors
+    Limits from 4.687 to 5.983 at 95% CL over 3 priors
     """
     if "prior" in options or isinstance(priors, str) or not isinstance(priors, Iterable):
         raise InputError('List the priors to compare, as in priors=["flat", "jeffreys", -0.5].')
     options |= {} if cl is None else {"cl": cl}
     named = priors.items() if isinstance(priors, Mapping) else [(None, p) for p in priors]
-    limits, posteriors, refused = {}, {}, {}
+    limits: dict[str, UpperLimit] = {}
+    posteriors: dict[str, Posterior] = {}
+    refused: dict[str, str] = {}
     for given, prior in named:
-        model, method = _method(model, options | {"prior": prior})
+        chosen: dict[str, Any] = {"method": "bayes", "systematics": None, **options, "prior": prior}
+        model, method = _method(model, chosen)
         name = Prior.of(model, method.options).name if given is None else str(given)
         if name in limits or name in refused:
             name += f" ({len(limits) + len(refused) + 1})"
@@ -83,7 +87,7 @@ def prior_sensitivity(
         except ImproperError as error:
             refused[name] = str(error)
         else:
-            limits[name] = upper_limit(model, **options | {"method": "bayes", "prior": prior})
+            limits[name] = upper_limit(model, **chosen)
     if not limits:
         raise InputError(next(iter(refused.values()), "priors is empty. List at least one."))
     return PriorSensitivity(
@@ -113,7 +117,7 @@ def compare_models(
     >>> from hepstatlim import Counting
     >>> models = {"signal": Counting(8, 3), "none": Counting(8, 3, sensitivity=0)}
     >>> round(compare_models(models, mu_max=10).bayes_factor("signal", "none"), 2)
-    11.06
+    11.07
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError('Give two or more models by name, as in {"signal": a, "background": b}.')

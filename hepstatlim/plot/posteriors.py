@@ -31,7 +31,8 @@ def posterior(
     """
     interval = choice(interval, ("upper", "central", "shortest"), "interval")
     if isinstance(result, PriorSensitivity):
-        result, cl = result.posteriors, cl or (result.cl if interval == "upper" else None)
+        cl = result.cl if cl is None and interval == "upper" else cl
+        result = result.posteriors
     curves = dict(result) if isinstance(result, Mapping) else {"Posterior": result}
     if not curves or not all(isinstance(curve, Posterior) for curve in curves.values()):
         raise InputError("Give the result of posterior or prior_sensitivity, or some by name.")

@@ -61,3 +61,10 @@ def test_pitfalls(shared):
             folder / row["file"], method="bayes", mu_max=float(stated) if stated else None
         )
         assert limit.value == pytest.approx(float(row["value"]), rel=1e-5)
+
+
+def test_dzero(shared):
+    table = {row["quantity"]: row for row in rows(shared / "data" / "d0" / "expected.csv")}
+    value, tolerance = numbers(table["limit_bayes_marginal_events"], "value", "tolerance")
+    model = hsl.Counting(3, sensitivity=hsl.Measured(1, 0.12, "gaussian"))
+    assert hsl.upper_limit(model, method="bayes").value == pytest.approx(value, abs=tolerance)

@@ -11,37 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.methods.bayes.marginal import constraint_scores, count_score
+from hepstatlim.methods.bayes.marginal import FarTailError, constraint_scores, count_score
 from hepstatlim.methods.bayes.window import MOST_AXES, Window
 from hepstatlim.methods.poisson import Floats, log_pmf
 from hepstatlim.methods.priors import Bin
+from hepstatlim.methods.quadrature import Trapezoid
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.errors import FitError
 
-_MOST_WORK = {"auto": 40_000, "exact": 1_000_000}  # nodes at one signal strength
-_NODES_PER_AXIS, _BIN_OVERHEAD = 22, 1000
-_MOST_NODES, _MOST_CHANGES = 20_000_000, 400
-
-
-def obstacle(model: Model, calculator: str) -> str | None:
-    """Say why quadrature cannot serve a model, if it cannot."""
-    if free := [p.name for p in model.nuisances if p.constraint is None]:
-        return f"{free[0]!r} is a free parameter"
-    if (model.signal_yields < 0).any():
-        return "its signal is negative in some bin"
-    if not model.nuisances or len(model.bin_names) == 1:
-        return None
-    work = _BIN_OVERHEAD * len(model.bin_names)
-    if work < _MOST_WORK[calculator]:
-        bins = Bin.all_of(model)
-        for group in _groups(bins):
-            used = [{p.name for p in bins[i].nuisances} for i in group]
-            shared = _shared(used)
-            if len(shared) > MOST_AXES:
-                return "its bins share too many nuisances"
-            work += sum(_NODES_PER_AXIS ** min(len(own | shared), 4 + bool(shared)) for own in used)
-    return "it has too many nuisances" if work > _MOST_WORK[calculator] else None
+_FADED, _FAR_OUT = 9.0, 30.0  # a fall in the logarithm of mu L, and a multiple of its peak's mu
+_MOST_NODES, _MOST_ROUGH_NODES, _MOST_CHANGES = 6_000_000, 150_000, 400
 
 
 class Average:
@@ -57,9 +37,13 @@ class Average:
             for p in model.nuisances
             if p.rescales and scores
         }
+        self._peak = -math.inf, typical_mu
+        self._faded = math.inf  # where the far tail begins, which needs less accuracy
         self._certain = [i for i, counted in enumerate(bins) if not counted.nuisances]
         self._yields = model.signal_yields[self._certain], model.background_yields[self._certain]
-        self._groups = [_Group(model, bins, rescaled, group, typical_mu) for group in _groups(bins)]
+        self._groups = [
+            _Group(model, bins, rescaled, group, typical_mu) for group in groups_of(bins)
+        ]
 
     def __call__(self, mu: float) -> Floats:
         """Return ln L and the scores at a signal strength."""
@@ -70,7 +54,13 @@ class Average:
             names = (self._count_inputs[i] for i in self._certain)
             scores.update(zip(names, count_score(expected).tolist(), strict=True))
         for group in self._groups:
-            total += group.log_mean(mu, scores)
+            total += group.log_mean(
+                mu, scores, rough=mu > min(self._faded, _FAR_OUT * self._peak[1])
+            )
+        if mu:
+            self._peak = max(self._peak, (total + math.log(mu), mu))
+            if mu > self._peak[1] and total + math.log(mu) < self._peak[0] - _FADED:
+                self._faded = min(self._faded, mu)
         return np.array([total, *scores.values()])
 
 
@@ -103,17 +93,19 @@ class _Group:
         with_signal = np.flatnonzero(model.signal_yields).tolist()
         self._only_signal = [[i] == with_signal for i in members]
         spreads = [counted.spreads(mu) for counted in self._bins]
-        names = sorted(_shared([set(spread) for spread in spreads]))
+        names = sorted(shared_among([set(spread) for spread in spreads]))
         joint = {n: math.hypot(*(s.get(n, 0.0) for s in spreads)) for n in names}
         self._shared = Window(model.parameters, {n: min(size, 3.0) for n, size in joint.items()})
+        self._served: dict[float, list[list[Trapezoid]]] = {}
         self._own = []
         for counted, spread in zip(self._bins, spreads, strict=True):
             own = {name: size for name, size in spread.items() if name not in joint}
             self._own.append(Window(model.parameters, own, _vanishing(counted, own)))
         self._lay_out()
 
-    def log_mean(self, mu: float, scores: dict[str, float]) -> float:
+    def log_mean(self, mu: float, scores: dict[str, float], *, rough: bool) -> float:
         """Return ln L less its constants, and add to the scores if there are any."""
+        self._recall(mu)
         for _ in range(_MOST_CHANGES):
             own = [self._own_terms(i, mu) for i in range(len(self._bins))]
             terms = self._outer_weights + sum(log_sum for _, _, log_sum in own)
@@ -126,15 +118,37 @@ class _Group:
                 padding = (..., *[None] * (logs.ndim - first))
                 in_bins.append(weights * shares[padding])
                 others = (terms - np.maximum(log_sum, -1e300))[padding]
-                resolved &= window.resolves(logs + others if first else logs, in_bins[-1], first)
-            if resolved and self._shared.resolves(terms, shares):
+                resolved &= window.resolves(
+                    logs + others if first else logs, in_bins[-1], first, rough=rough
+                )
+            if resolved and self._shared.resolves(terms, shares, 0, rough=rough):
                 if scores:
                     self._add_scores(mu, shares, in_bins, scores)
                 if sum(window.thin() for window in (self._shared, *self._own)):
                     self._lay_out()
+                self._served[mu] = [list(window.axes) for window in (self._shared, *self._own)]
                 return peak + math.log(total)
+            self._check_size(rough=rough)
             self._lay_out()
         raise FitError('The average over the nuisances did not converge. Use calculator="toys".')
+
+    def _check_size(self, *, rough: bool) -> None:
+        size = self._shared.size * max(window.size for window in self._own)
+        if rough and size > _MOST_ROUGH_NODES:
+            raise FarTailError
+        if size > _MOST_NODES:
+            raise FitError('The quadrature needs too many points. Use calculator="toys".')
+
+    def _recall(self, mu: float) -> None:
+        """Go back to the grids that served the nearest signal strength."""
+        windows = self._shared, *self._own
+        if self._served:
+            known = np.fromiter(self._served, float)
+            nearest = self._served[known[abs(np.log(known / mu)).argmin()]]
+            if nearest != [window.axes for window in windows]:
+                for window, axes in zip(windows, nearest, strict=True):
+                    window.axes = list(axes)
+                self._lay_out()
 
     def _own_terms(self, i: int, mu: float) -> tuple[Floats, Floats, Floats]:
         """Return a bin's log terms, their shares at each shared node, and their sum there."""
@@ -152,8 +166,6 @@ class _Group:
         self._nodes = []
         for i, counted in enumerate(self._bins):
             own, log_weights = self._own[i].nodes()
-            if log_weights.size * self._outer_weights.size > _MOST_NODES:
-                raise FitError('The quadrature needs too many points. Use calculator="toys".')
             padding = (..., *[None] * log_weights.ndim)
             values = own | {name: value[padding] for name, value in self._outer.items()}
             signal, background = counted.yields(values)
@@ -207,11 +219,12 @@ def _vanishing(counted: Bin, spreads: Mapping[str, float]) -> list[str]:
     return sorted(sizes, key=sizes.__getitem__)[-1:]
 
 
-def _shared(used: Sequence[set[str]]) -> set[str]:
+def shared_among(used: Sequence[set[str]]) -> set[str]:
+    """Return the names that occur in more than one set."""
     return {name for name, uses in Counter(n for own in used for n in own).items() if uses > 1}
 
 
-def _groups(bins: Sequence[Bin]) -> list[list[int]]:
+def groups_of(bins: Sequence[Bin]) -> list[list[int]]:
     """Return the bins with nuisances, in sets that have none in common."""
     groups: list[tuple[set[str], list[int]]] = []
     for i, counted in enumerate(bins):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepstatlim.methods.one_count import Averaged
 from hepstatlim.methods.poisson import Floats
@@ -19,7 +20,9 @@ def outcomes_for(inputs: int) -> int:
     return min(max(_MOST_NUMBERS // inputs, _FEWEST_OUTCOMES), _MOST_OUTCOMES)
 
 
-def at_quantiles(outcomes: Floats, slopes: Floats, quantiles: Sequence[float]) -> list[Floats]:
+def at_quantiles(
+    outcomes: NDArray[np.int64], slopes: Floats, quantiles: Sequence[float]
+) -> list[Floats]:
     """Rank outcomes (rows) by the limit to first order, and return their mean at each quantile.
 
     ln L is linear in the data, so the mean of outcomes with one limit has that limit too.

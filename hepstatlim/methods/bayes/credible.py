@@ -56,9 +56,9 @@ class Credible:
         moved = [_covariance(self.density, end, scores) for end in self.pieces[0]]
         return -np.array(moved) / np.array(heights)[:, None]
 
-    def mc_error(self, noise: Callable[[Floats], Floats] | None) -> float | None:
-        """Return the noise of the noisier end, from independent disturbances of ln p."""
-        return float(np.linalg.norm(self.slopes(noise), axis=1).max()) if noise else None
+    def mc_errors(self, noise: Callable[[Floats], Floats] | None) -> Floats:
+        """Return the noise of both ends, from independent disturbances of ln p."""
+        return np.linalg.norm(self.slopes(noise), axis=1) if noise else np.zeros(2)
 
 
 def limit_in_range(mu: Floats, below: Floats, level: float) -> float:
@@ -161,7 +161,7 @@ def _shortest(density: Density, cl: float) -> Pieces:
     # The nodes' own masses bracket the height closely.
     order = np.argsort(-density.heights, axis=None)
     held = density.cdf(density.edges[0]) + np.cumsum(density.masses.ravel()[order])
-    guess = density.heights.ravel()[order[min(np.searchsorted(held, cl), order.size - 1)]]
+    guess = float(density.heights.ravel()[order[np.searchsorted(held[:-1], cl)]])
     low = high = math.log(max(guess, 1e-300))
     for step in 0.05 * 2.0 ** np.arange(14):
         low, high = low - step * (excess(low) <= 0), high + step * (excess(high) >= 0)

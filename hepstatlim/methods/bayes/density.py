@@ -108,7 +108,7 @@ class Density:
     def _lowest(self, at: Floats) -> Floats:
         return self._below[0] * np.clip(at / self.edges[0], 0, 1) ** max(self._power, _LEVEL)
 
-    def _polynomial(self, series: Floats, at: Floats) -> tuple[Any, Floats]:
+    def _polynomial(self, series: Floats, at: Floats) -> tuple[Any, Any]:
         cell = np.clip(np.searchsorted(self.edges, at) - 1, 0, self._starts.size - 1)
         x = np.clip((np.log(at) - self._starts[cell]) / self._halves[cell] - 1, -1, 1)
         return cell, legendre.legval(x, np.moveaxis(series[cell], -1, 0), tensor=False)

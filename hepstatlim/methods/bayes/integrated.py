@@ -22,6 +22,7 @@ class Integrated:
 
     def __init__(self, model: Model, options: Options, *, scores: bool) -> None:
         self._model, self._options, self._scores = model, options, scores
+        self._has_band = False
 
     def belief(self, cl: float) -> Belief:
         """Return the posterior, tabulated far enough for a level."""
@@ -31,12 +32,17 @@ class Integrated:
         level = upper_level(self._options, cl)
         return Belief(Table(average, average.names, prior, level, guess), prior, self._options, cl)
 
+    def with_scores(self, cl: float) -> Belief:
+        """Return the posterior with the score of every input."""
+        return Integrated(self._model, self._options, scores=True).belief(cl)
+
     def after_one_more_event(self, model: Model, cl: float) -> Belief:
         """Return the posterior of a model that has one more event, shared as the signal is."""
         return Integrated(model, self._options, scores=False).belief(cl)
 
     def expected(self, cl: float) -> Sequence[float]:
         """Return the limit at the options' quantiles under background only."""
+        self._has_band = bool(self._model.nuisances)
         options = replace(self._options, two_sided=False, shortest=False)
 
         def belief(counts: Sequence[float], *, scores: bool = False) -> Belief:
@@ -66,4 +72,4 @@ class Integrated:
 
     def assumptions(self, belief: Belief | None) -> dict[str, Any]:
         """Return what the results rest on."""
-        return {"calculator": "exact"}
+        return {"calculator": "exact", "asimov": "prefit" if self._has_band else None}

@@ -27,6 +27,10 @@ SPAN = 25.0
 """How far ln mu is followed on either side of where the posterior is first looked for."""
 
 
+class FarTailError(FitError):
+    """The likelihood costs too much this far out, where a power law can stand in for it."""
+
+
 class Marginal(Protocol):
     """The likelihood of the signal strength, averaged over the nuisances."""
 
@@ -118,7 +122,10 @@ class Table:
         self._peak = -math.inf
         start, width = guess
         top = math.log(prior.top) if prior.top < math.inf else start + SPAN
-        self._march(start, width, top, level)
+        try:
+            self._march(start, width, top, level)
+        except FarTailError:
+            self._continue_as_power(top)
         self._march(start, -width, start - SPAN, level)
         ranges = sorted(self._panels)
         self.edges = np.array([ranges[0][0], *(end for _, end in ranges)])
@@ -141,20 +148,27 @@ class Table:
         )
 
     def _march(self, at: float, width: float, end: float, level: float) -> None:
-        sign = math.copysign(1.0, width)
-        ahead = np.linspace(at, end, 400)[:-1]
-        # Rightwards mu L(mu) never rises again, and leftwards L(mu) does not.
-        prior_ahead = self._prior.log(np.exp(ahead)) + ahead * (sign < 0)
+        sign, ceiling, highest = math.copysign(1.0, width), self._prior.ceiling(at, end), -math.inf
         while at != end:
             to = end if sign * (end - at) < 1.2 * abs(width) else at + width
             width, last, slope = self._cover(at, to, math.inf)
-            at = to
-            width = sign * min(3 * abs(width), 25 / max(-sign * slope, 1e-9), 10.0)
-            rest = prior_ahead[max(int(np.sum(sign * ahead < sign * at)) - 1, 0) :].max()
-            if last + at * (sign > 0) + rest < self._peak - NEGLIGIBLE:
+            at, highest = to, max(highest, last)
+            fall = max(25.0, (highest - last) / 2)
+            width = sign * min(3 * width, fall / max(-sign * slope, 1e-9), 10.0)
+            if ceiling(at, last) <= self._peak - NEGLIGIBLE:
                 return
             if sign > 0 and self._prior.top == math.inf and self._far_enough(at, level):
                 return
+
+    def _continue_as_power(self, end: float) -> None:
+        (low, high), series = max(self._panels.items())
+        middle, last = chebyshev.chebval([0.0, 1.0], series).T
+        # A sensitivity that reaches 0 leaves L falling as 1 / mu, and never slower.
+        half_fall = min(2 * (last[0] - middle[0]) / (high - low), -1.0) * (end - high) / 2
+        line = np.zeros_like(series)
+        line[0] = last
+        line[:2, 0] += half_fall
+        self._panels[high, end] = line
 
     def _far_enough(self, at: float, level: float) -> bool:
         if at - min(self._weights) < math.log(FAR) or self._peak == -math.inf:
@@ -164,7 +178,7 @@ class Table:
         return math.exp(at) > 2 * FAR * limit_in_range(np.exp(nodes), below, level)
 
     def _cover(self, start: float, end: float, before: float) -> tuple[float, float, float]:
-        """Lay panels over a range. Return the last one's width, and ln L and its slope at its end."""
+        """Lay panels over a range. Return the last one's width, and its final ln L and slope."""
         if len(self._panels) > _MOST_PANELS:
             raise FitError('The quadrature of the posterior failed. Use calculator="toys".')
         (low, high), sign = sorted((start, end)), 1 if end > start else -1

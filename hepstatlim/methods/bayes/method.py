@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hepstatlim.methods.bayes.averaging import obstacle
 from hepstatlim.methods.bayes.belief import Belief
+from hepstatlim.methods.bayes.choice import obstacle
 from hepstatlim.methods.bayes.integrated import Integrated
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.method import Ends, Method, Pieces
@@ -22,6 +22,7 @@ class Calculator(Protocol):
     """A way to the posterior of one model. `Integrated` describes the methods."""
 
     def belief(self, cl: float) -> Belief: ...  # noqa: D102
+    def with_scores(self, cl: float) -> Belief: ...  # noqa: D102
     def after_one_more_event(self, model: Model, cl: float) -> Belief: ...  # noqa: D102
     def expected(self, cl: float) -> Sequence[float]: ...  # noqa: D102
     def expectations(self) -> Mapping[str, float]: ...  # noqa: D102
@@ -87,7 +88,7 @@ class Bayes(Method):
         """Return T = -Cov(1[mu < end], d ln p / d input) / p(end) for every input."""
         belief = self.belief(model, cl)
         if not belief.marginal.names:
-            belief = Integrated(model, self.options, scores=True).belief(cl)
+            belief = self.calculator(model).with_scores(cl)
         names = belief.marginal.names
         slopes = belief.slopes(belief.marginal.scores)
         if belief.prior.offset:

@@ -12,6 +12,8 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 
+_PROBES = 2500
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -43,6 +45,21 @@ class Prior:
             return self.power * np.log(mu + self.offset)
         with np.errstate(divide="ignore", over="ignore"):
             return np.log([self._called(at) for at in mu.ravel().tolist()]).reshape(mu.shape)
+
+    def ceiling(self, start: float, end: float) -> Callable[[float, float], float]:
+        """Return a bound on the log posterior of ln mu between a point and ``end``, given ln L there.
+
+        Away from the peak mu L(mu) never rises again to the right, nor L(mu) to the left.
+        """
+        sign, ahead = math.copysign(1.0, end - start), np.linspace(start, end, _PROBES)[:-1]
+        logs = self.log(np.exp(ahead)) + ahead * (sign < 0)
+        highest = np.maximum.accumulate(logs[::-1])[::-1]
+
+        def bound(at: float, log_likelihood: float) -> float:
+            passed = max(int(np.searchsorted(sign * ahead, sign * at)) - 1, 0)
+            return log_likelihood + at * (sign > 0) + float(highest[passed])
+
+        return bound
 
     def _called(self, mu: float) -> float:
         assert self.function

@@ -48,4 +48,4 @@ class _Distribution:
 
     def pieces(self, cl: float, *, two_sided: bool, shortest: bool) -> tuple[Pieces, float | None]:
         found = credible.Credible(self._density, self._prior, cl, two_sided, shortest)
-        return found.pieces, found.mc_error(self._noise)
+        return found.pieces, float(found.mc_errors(self._noise).max()) if self._noise else None

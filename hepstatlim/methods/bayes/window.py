@@ -16,6 +16,7 @@ from hepstatlim.model.parameters import Parameter
 
 MOST_AXES = 3
 _EDGE_SHARE, _RIPPLE = 1e-9, 1e-3  # the rule's error is about the fifth power of the ripple
+_ROUGH_RIPPLE = 0.03
 _FREQUENCY = 0.9 * math.pi
 _DEPTH = 30.0
 _ROOMY = 96  # an axis with more nodes than this is worth trimming
@@ -23,7 +24,7 @@ _SOBOL = 512
 
 
 class Window:
-    """A product grid over some nuisances. Many are rotated as in `Grid`, but for those ``apart``."""
+    """A product grid over nuisances. Many are rotated as in `Grid`, but for those ``apart``."""
 
     def __init__(
         self,
@@ -34,45 +35,52 @@ class Window:
         self._parameters = parameters
         many = len(spreads) > MOST_AXES
         own = {name: size for name, size in spreads.items() if name in apart or not many}
-        self._axes = [axis for axis in Grid.for_spreads(own).axes if isinstance(axis, Trapezoid)]
+        self.axes = [axis for axis in Grid.for_spreads(own).axes if isinstance(axis, Trapezoid)]
         self._rotated: Grid | None = None
         if rest := {name: size for name, size in spreads.items() if name not in own}:
             names = sorted(rest, key=lambda name: -abs(rest[name]))
             joint = math.hypot(*rest.values())
             (axis,) = Grid.for_spreads({names[0]: joint}).axes
             assert isinstance(axis, Trapezoid)
-            self._axes.append(axis)
+            self.axes.append(axis)
             size = max(_SOBOL, 2 ** (len(names).bit_length() + 4))
             direction = tuple(rest[name] / joint for name in names)
             self._rotated = Grid((axis, Sobol(tuple(names[1:]), size)), direction)
 
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return Grid(tuple(self.axes)).size * (self._rotated.axes[1].size if self._rotated else 1)
+
     def nodes(self) -> tuple[dict[str, Floats], Floats]:
         """Return each nuisance's values and the log weights, with one dimension per axis."""
         if self._rotated is None:
-            values, weights = Grid(tuple(self._axes)).nodes(self._parameters)
-            return values, weights if self._axes else weights.reshape(())
-        turned = replace(self._rotated, axes=(self._axes[-1], self._rotated.axes[1]))
+            values, weights = Grid(tuple(self.axes)).nodes(self._parameters)
+            return values, weights if self.axes else weights.reshape(())
+        turned = replace(self._rotated, axes=(self.axes[-1], self._rotated.axes[1]))
         values, weights = turned.nodes(self._parameters)
-        if self._axes[:-1]:
-            own, own_weights = Grid(tuple(self._axes[:-1])).nodes(self._parameters)
+        if self.axes[:-1]:
+            own, own_weights = Grid(tuple(self.axes[:-1])).nodes(self._parameters)
             values |= {name: value[..., None, None] for name, value in own.items()}
             weights = weights + own_weights[..., None, None]
         return values, weights
 
-    def resolves(self, terms: Floats, shares: Floats, first: int = 0) -> bool:
+    def resolves(self, terms: Floats, shares: Floats, first: int, *, rough: bool) -> bool:
         """Return whether an integrand is resolved, and else change an axis.
 
         ``terms`` are the logarithms of ``shares``, give or take a constant. The window's
         dimensions begin at ``first``. The axes are taken in turn, the longest first, since the sum
         over one smooths the integrand for the next.
         """
-        self._thinner = list(self._axes)
-        for i in sorted(range(len(self._axes)), key=lambda i: -self._axes[i].size):
-            axis, along = self._axes[i], first + i
+        self._thinner = list(self.axes)
+        for i in sorted(range(len(self.axes)), key=lambda i: -self.axes[i].size):
+            axis, along = self.axes[i], first + i
             lines, logs = np.moveaxis(shares, along, -1), np.moveaxis(terms, along, -1)
             in_lines = lines.sum(axis=-1)
-            if better := _widened(axis, lines, logs, in_lines) or _refined(axis, lines, logs):
-                self._axes[i] = better
+            if better := _widened(axis, lines, logs, in_lines) or _refined(
+                axis, lines, logs, rough
+            ):
+                self.axes[i] = better
                 return False
             if axis.size > _ROOMY:
                 self._thinner[i] = _thinned(axis, lines, logs, in_lines)
@@ -83,7 +91,7 @@ class Window:
 
     def thin(self) -> bool:
         """Drop what the last resolved integrand had no use for. Return whether there was any."""
-        changed, self._axes = self._thinner != self._axes, self._thinner
+        changed, self.axes = self._thinner != self.axes, self._thinner
         return changed
 
 
@@ -115,11 +123,12 @@ def _widened(axis: Trapezoid, lines: Floats, logs: Floats, in_lines: Floats) -> 
     lost = max(edges) > 0.3
     more = axis.size if lost else axis.size // 4 + 1
     wider = axis._replace(first=axis.first - more * grow[0], last=axis.last + more * grow[1])
-    return _coarser(wider) if lost and wider.size > _ROOMY else wider
+    smooth = lost or _ripple(lines, 0.4 * _FREQUENCY) < _RIPPLE
+    return _coarser(wider) if smooth and wider.size > _ROOMY else wider
 
 
-def _refined(axis: Trapezoid, lines: Floats, logs: Floats) -> Trapezoid | None:
-    if _ripple(lines, _FREQUENCY) < _RIPPLE:
+def _refined(axis: Trapezoid, lines: Floats, logs: Floats, rough: bool) -> Trapezoid | None:
+    if _ripple(lines, _FREQUENCY) < (_ROUGH_RIPPLE if rough else _RIPPLE):
         return None
     if axis.size > _ROOMY or axis.step > 1:
         axis = _trimmed(axis, logs.reshape(-1, axis.size), 2)
