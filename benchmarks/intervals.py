@@ -1,11 +1,14 @@
 """Time Neyman intervals, and a table of Feldman-Cousins intervals beside ROOT's."""
 
 import argparse
+import statistics
 import subprocess
-from collections.abc import Iterator
+import time
+import timeit
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from timing import duration, print_table, timed, use_one_core
+from timing import duration, print_table, use_one_core
 
 import hepstatlim as hsl
 
@@ -24,11 +27,16 @@ void table() {{
 ROOT.table()
 seconds = []
 for _ in range(9):
-    start = time.perf_counter()
+    start = time.process_time()
     ROOT.table()
-    seconds.append(time.perf_counter() - start)
+    seconds.append(time.process_time() - start)
 print(sorted(seconds)[4])
 """
+
+
+def cpu_time(work: Callable[[], object]) -> float:
+    """Return the median of nine runs, as for ROOT."""
+    return statistics.median(timeit.repeat(work, timer=time.process_time, number=1, repeat=9))
 
 
 def table() -> None:
@@ -41,7 +49,7 @@ def table() -> None:
 def rows(root_python: str | None) -> Iterator[tuple[str, str]]:
     """Yield each job with its time."""
     size = len(COUNTS) * len(BACKGROUNDS)
-    ours = timed(table)[1] / size
+    ours = cpu_time(table) / size
     yield f"Feldman-Cousins without its error, mean over a table of {size}", duration(ours)
     if root_python:
         output = subprocess.check_output([root_python, "-c", ROOT_SCRIPT], text=True)
@@ -52,12 +60,12 @@ def rows(root_python: str | None) -> Iterator[tuple[str, str]]:
         )
     yield (
         "n = 10,000, with its error",
-        duration(timed(partial(hsl.interval, hsl.Counting(10**4)))[1]),
+        duration(cpu_time(partial(hsl.interval, hsl.Counting(10**4)))),
     )
     for n in (6, 10_000):
         model = hsl.Counting(n, hsl.Measured(n / 2, n / 20), hsl.Measured(1, 0.1))
         for method in ("feldman-cousins", "central", "probability"):
-            seconds = timed(partial(hsl.interval, model, 0.9, method=method), budget=1.5)[1]
+            seconds = cpu_time(partial(hsl.interval, model, 0.9, method=method))
             yield f"`{method}`, n = {n:,}, two uncertain inputs, with its error", duration(seconds)
 
 
@@ -65,4 +73,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root-python", help="a Python interpreter that can import ROOT")
     use_one_core()
-    print_table(("Job", "Time"), rows(parser.parse_args().root_python))
+    print_table(("Job", "CPU time"), rows(parser.parse_args().root_python))

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import hepstatlim as hsl
+from hepstatlim.methods.neyman.binomial import BINOMIAL_METHODS
 
 POSITIVE = (0, None)
 Z90, Z95 = stats.norm.ppf([0.9, 0.95])
@@ -158,14 +159,7 @@ def test_binomial_closed_forms_and_errors():
     assert none.pieces[0] == pytest.approx((0, 1 - 0.05 ** (1 / 20)))
     assert none.upper_error == pytest.approx(stats.beta.ppf(0.95, 2, 19) - none.upper)
     assert none.upper_details.floor_applied
-    for method in (
-        "clopper-pearson",
-        "wilson",
-        "agresti-coull",
-        "mid-p",
-        "jeffreys",
-        "feldman-cousins",
-    ):
+    for method in BINOMIAL_METHODS:
         found = hsl.binomial_interval(2 * 10**6, 10**7, 0.9, method=method)
         sigma = math.sqrt(0.16 / 10**7)
         assert found.pieces[0] == pytest.approx(stats.norm.interval(0.9, 0.2, sigma), abs=2e-7)

@@ -25,7 +25,8 @@ def central_pieces(model: Model, cl: float) -> Pieces:
 
     def margin(mu: float) -> float:
         # Only the tail on the far side of the mean can be small, unless the level is low.
-        tails = (log_at_least, log_at_most) if cl < 0.6 or mu <= centre else (log_at_most,)
+        far = log_at_least if mu < centre else log_at_most
+        tails = (log_at_least, log_at_most) if cl < 0.6 else (far,)
         return min(averaged.log_mean(partial(f, count), mu) for f in tails) - math.log(tail)
 
     return accepted_pieces(margin, centre, spread.width(centre) / spread.signal, steps=False)
