@@ -1,4 +1,7 @@
 from . import plot as plot
+from .api.analyses import analysis_tables as analysis_tables
+from .api.analyses import check_analysis as check_analysis
+from .api.analyses import draft_analysis as draft_analysis
 from .api.bayes import compare_models as compare_models
 from .api.bayes import posterior as posterior
 from .api.bayes import prior_sensitivity as prior_sensitivity
@@ -7,6 +10,7 @@ from .api.belts import gaussian_interval as gaussian_interval
 from .api.belts import neyman as neyman
 from .api.belts import sensitivity as sensitivity
 from .api.combining import combine as combine
+from .api.discovery import p_values as p_values
 from .api.estimation import estimator_study as estimator_study
 from .api.estimation import fit_distribution as fit_distribution
 from .api.estimation import fit_points as fit_points

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from hepstatlim.api.loading import as_model
-from hepstatlim.api.scanning import _conversion, _is_analysis_file, _models
+from hepstatlim.api.scanning import conversion, is_analysis_file, models_by_mass
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
@@ -69,7 +69,7 @@ def combine(
     def join(experiments: Mapping[str, Model]) -> Model:
         common = unit or _common_unit(experiments)
         parts = [
-            Part(model, label, prefixed, 1 / _conversion(model.unit, common))
+            Part(model, label, prefixed, 1 / conversion(model.unit, common))
             for label, model in experiments.items()
         ]
         whole = joined(parts, rules, common)
@@ -124,8 +124,8 @@ def _labelled(given: tuple[Any, ...]) -> tuple[dict[str, Any], bool]:
 
 def _opened(source: Any, masses: Sequence[float] | None) -> Model | dict[float, Model]:
     if maps_masses(source):
-        return _models(source, masses)[0]
-    if _is_analysis_file(source):
+        return models_by_mass(source, masses)[0]
+    if is_analysis_file(source):
         from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
 
         return read_analysis(source, masses).models

@@ -1,21 +1,23 @@
 """Upper limits, each with its error."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from hepstatlim.api.loading import Source
+from hepstatlim.api.loading import AnySource
+from hepstatlim.api.masses import at_each_mass, settled, versions
 from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.methods.catalogue import method_for, resolved
-from hepstatlim.model.binned import Model
-from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
 from hepstatlim.model.results import UpperLimit
+from hepstatlim.report.points import point_name, save_point, saved_point
 from hepstatlim.studies.errors import end_errors
 
 
-def upper_limit(model: Source, cl: float | None = None, **options: Any) -> UpperLimit:
+def upper_limit(model: AnySource, cl: float | None = None, **options: Any) -> UpperLimit:
     """Return the upper limit on the signal strength, with its error and its expected band.
 
     Parameters
@@ -49,23 +51,36 @@ def upper_limit(model: Source, cl: float | None = None, **options: Any) -> Upper
     >>> upper_limit(Counting(n=3, sensitivity=a2), method="classical")
     < 29 ± 10 at 95% CL
     """
-    model, chosen = prepared(model, options if cl is None else options | {"cl": cl})
-    return announced(_limit(model, resolved([model], chosen)))
+    ready, chosen = prepared(model, options if cl is None else options | {"cl": cl})
+    models: list[Any] = [ready]  # the catalogue sends each kind of model to its own methods
+    return announced(_limit(ready, resolved(models, chosen)))
 
 
-def limits_for(models: Mapping[Any, Model], options: Mapping[str, Any]) -> Iterator[UpperLimit]:
-    """Yield the limit of each model, all by one calculator. An error names the model's label."""
-    ready = [prepared(model, options, needs_signal=False) for model in models.values()]
-    common = resolved([model for model, _ in ready if model.has_signal], ready[0][1])
-    for label, (model, chosen) in zip(models, ready, strict=True):
-        try:
-            chosen = replace(chosen, calculator=common.calculator, systematics=common.systematics)
-            yield _limit(model, chosen)
-        except (InputError, FitError) as error:
-            raise type(error)(f"{label}: {error}") from None
+def limits_for(
+    models: Mapping[float, AnySource], options: Mapping[str, Any], resume: Path | None = None
+) -> list[UpperLimit]:
+    """Return the limit at each mass, all by one calculator.
+
+    Each is saved in the folder ``resume`` as it finishes, and one that is there is not repeated.
+    """
+    ready = {mass: prepared(model, options, needs_signal=False) for mass, model in models.items()}
+    points = settled(ready, resolved)
+    paths = {
+        mass: resume / name
+        for mass, point in points.items()
+        if resume and (name := point_name(*point, versions()))
+    }
+    limits = {mass: limit for mass, path in paths.items() if (limit := saved_point(path))}
+    missing = {mass: point for mass, point in points.items() if mass not in limits}
+    with closing(at_each_mass(_limit, missing, "Limits")) as done:
+        for mass, limit in done:
+            limits[mass] = limit
+            if mass in paths:
+                save_point(paths[mass], limit)
+    return [limits[mass] for mass in points]
 
 
-def _limit(model: Model, options: Options) -> UpperLimit:
+def _limit(model: Any, options: Options) -> UpperLimit:
     result = UpperLimit(
         method=options.method_name,
         cl=options.cl,
@@ -86,4 +101,6 @@ def _limit(model: Model, options: Options) -> UpperLimit:
             details = vars(error) | recorded if error else {}
             result = replace(result, status="ok", value=ends[1], **details)
         expected = tuple(method.expected(model, options.cl))
-        return replace(result, expected=expected, **method.assumptions(model))
+        assumptions = dict(method.assumptions(model))
+    assumptions["warnings"] = (*assumptions.get("warnings", ()), *result.warnings)
+    return replace(result, expected=expected, **assumptions)

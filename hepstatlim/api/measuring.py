@@ -5,7 +5,7 @@ from typing import Any
 
 from hepstatlim.api.combining import combine, maps_masses
 from hepstatlim.api.preparing import announced, prepared
-from hepstatlim.api.scanning import _conversion, _is_analysis_file, _models
+from hepstatlim.api.scanning import conversion, is_analysis_file, models_by_mass
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.assembly import check_comparable
 from hepstatlim.limit.estimators import by_likelihood, by_subtraction
@@ -49,14 +49,14 @@ def cross_section(
     method = choice(method, ("auto", *METHODS), "method")
     unit = None if unit is None else choice(unit, PICOBARNS, "unit")
     texts, own_theory = {}, None
-    if _is_analysis_file(source):
+    if is_analysis_file(source):
         from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
 
         analysis = read_analysis(source, masses)
         models, texts = analysis.models, dict(analysis.labels)
-        own_theory = analysis.theory and analysis.theory.scaled(_conversion(analysis.unit, unit))
+        own_theory = analysis.theory and analysis.theory.scaled(conversion(analysis.unit, unit))
     elif maps_masses(source):
-        models = _models(source, masses)[0]
+        models = models_by_mass(source, masses)[0]
     elif theory is None and masses is None and labels is None:
         model = prepared(source, {})[0]
         return announced(_measured(model, _chosen(method, [model]), unit or model.unit))

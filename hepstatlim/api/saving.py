@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
+from hepstatlim.limit.p_values import PValues
 from hepstatlim.limit.result import Scan
 from hepstatlim.report.document import json_text, read_document
 from hepstatlim.report.folder import remove_if_signed, write_files
@@ -20,6 +21,14 @@ def save_scan(scan: Scan, directory: str | PathLike[str]) -> list[Path]:
 def save_figures(scan: Scan, directory: str | PathLike[str]) -> list[Path]:
     """Write the figures of a scan as PDF and PNG, and return their paths."""
     return _save(scan, Path(directory), {})
+
+
+def save_p_values(result: PValues, directory: str | PathLike[str]) -> list[Path]:
+    """Write ``p_values.json`` and the figure as PDF and PNG, and return their paths."""
+    from hepstatlim.plot.discovery import p_value_files
+
+    files = p_value_files(result) | {"p_values.json": json_text(result).encode()}
+    return write_files(Path(directory), files)
 
 
 def load_scan(path: str | PathLike[str]) -> Scan:

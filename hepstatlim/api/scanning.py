@@ -1,20 +1,16 @@
 """The limit against mass."""
 
-import platform
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-from rich.console import Console
-from rich.progress import Progress
+from typing import TYPE_CHECKING, Any
 
 from hepstatlim.api.limits import limits_for
 from hepstatlim.api.loading import FilePath, load
+from hepstatlim.api.masses import versions
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.assembly import assemble, check_comparable
 from hepstatlim.limit.result import LABELS, Scan
@@ -25,10 +21,12 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError, StatisticsWarning
-from hepstatlim.model.results import UpperLimit
+from hepstatlim.model.options import Options
 from hepstatlim.plot.text import check_labels
+from hepstatlim.report.folder import check_writable
 
-_LIBRARIES = ("hepstatlim", "numpy", "scipy", "numba", "iminuit", "uproot")
+if TYPE_CHECKING:
+    from hepstatlim.analysis.reading import Analysis
 
 
 def scan(
@@ -40,6 +38,7 @@ def scan(
     unit: str | None = None,
     masses: Sequence[float] | None = None,
     labels: Mapping[str, str] | None = None,
+    resume: FilePath | None = None,
     **options: Any,
 ) -> Scan:
     """Return the upper limit at each mass, and the masses at which it lies below a theory.
@@ -65,6 +64,9 @@ def scan(
     labels
         Text for the plots, under the keys of an analysis file's ``[plot]`` table, ``luminosity``
         and ``energy``.
+    resume
+        A folder in which each point is saved as it finishes. A later scan takes from it those
+        points whose model, options and versions are the same.
     **options
         Any option of `upper_limit`.
 
@@ -75,39 +77,32 @@ def scan(
     >>> round(hsl.scan(models).excluded[0].upper.value, 1)  # where the sensitivity is ln 20
     150.1
     """
+    folder = _resume_folder(resume)
     unit = None if unit is None else choice(unit, PICOBARNS, "unit")
-    labels = {choice(key, LABELS, "label"): str(text) for key, text in (labels or {}).items()}
-    if isinstance(source, Mapping):
-        models, checksums = _models(source, masses)
+    labels = checked_labels(labels)
+    models, checksums, analysis = opened(source, masses, options)
+    if analysis is None:
         unit = unit or next(iter(models.values())).unit
         # The parameter of a cost may be a yield or anything else, for which 1 means nothing.
         relative = not unit and isinstance(next(iter(models.values())), Model)
         own_theory = _unit_strength(models) if relative else None
-    elif _is_analysis_file(source):
-        from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
-
-        analysis = read_analysis(source, masses)
-        models, checksums = dict(analysis.models), dict(analysis.checksums)
+    else:
         unit = unit or analysis.unit
-        own_theory = analysis.theory and analysis.theory.scaled(_conversion(analysis.unit, unit))
+        own_theory = analysis.theory and analysis.theory.scaled(conversion(analysis.unit, unit))
         interpolation = interpolation or analysis.interpolation
         labels = {**analysis.labels, **labels}
-    else:
-        raise InputError(
-            f"Cannot scan {source!s:.200}. Give an analysis file (.toml), or in Python a mapping "
-            "from mass to model. For one model, use upper_limit or `hepstatlim limit`."
-        )
     prediction = own_theory if theory is None else as_theory(theory, list(models))
     models = dict(sorted(models.items()))
     check_comparable(list(models), prediction, interpolation)
     check_labels(labels, prediction)
 
     options |= {} if cl is None else {"cl": cl}
-    factors = [_conversion(model.unit, unit) for model in models.values()]
-    limits = [
-        converted(limit, unit, factor)
-        for limit, factor in zip(_limits(models, options), factors, strict=True)
-    ]
+    factors = [conversion(model.unit, unit) for model in models.values()]
+    limits = limits_for(models, options, folder)
+    if analysis and analysis.cells:
+        pairs = zip(models, limits, strict=True)
+        limits = [analysis.cells.resolved(m, analysis.models[m], limit) for m, limit in pairs]
+    limits = [converted(x, unit, factor) for x, factor in zip(limits, factors, strict=True)]
     if len(levels := {limit.cl for limit in limits}) > 1:
         raise InputError(f"The models ask for the levels {sorted(levels)}. Choose one with cl=.")
     blind = any(m.blind or {**m.defaults, **options}.get("blind") for m in models.values())
@@ -120,7 +115,7 @@ def scan(
         ),
         labels=labels,
         checksums=checksums,
-        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        versions=dict(versions()),
     )
     if any(isinstance(model, CostModel) and model.opaque for model in models.values()):
         result = replace(result, covariance=None)  # hidden data may be shared or not
@@ -129,7 +124,35 @@ def scan(
     return result
 
 
-def _models(
+def checked_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
+    """Return the text for the plots, and refuse an unknown key."""
+    return {choice(key, LABELS, "label"): str(text) for key, text in (labels or {}).items()}
+
+
+def opened(
+    source: FilePath | Mapping[float, Model | CostModel | FilePath],
+    masses: Sequence[float] | None,
+    options: Mapping[str, Any],
+) -> tuple[dict[float, Model | CostModel], dict[str, str], "Analysis | None"]:
+    """Return the models by mass, the checksums of their files, and any analysis behind them."""
+    if isinstance(source, Mapping):
+        return *models_by_mass(source, masses), None
+    if not is_analysis_file(source):
+        raise InputError(
+            f"Cannot scan {source!s:.200}. Give an analysis file (.toml), or in Python a mapping "
+            "from mass to model. For one model, use upper_limit or `hepstatlim limit`."
+        )
+    from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
+
+    given = Options.parse(options)  # a wrong option must not wait for the ntuples
+    blind = given.blind and not given.control  # the file knows only its own control regions
+    analysis = read_analysis(
+        source, masses, workers=given.workers, executor=given.executor, blind=blind
+    )
+    return dict(analysis.models), dict(analysis.checksums), analysis
+
+
+def models_by_mass(
     source: Mapping[float, Model | CostModel | FilePath], masses: Sequence[float] | None
 ) -> tuple[dict[float, Model | CostModel], dict[str, str]]:
     """Return the models by mass, and the checksums of those that are files."""
@@ -144,7 +167,7 @@ def _models(
         elif isinstance(given, str | PathLike):
             path = Path(given)
             # Only an analysis file holds several masses to choose from.
-            models[mass] = load(path, mass=mass if _is_analysis_file(path) else None)
+            models[mass] = load(path, mass=mass if is_analysis_file(path) else None)
             checksums[str(path)] = sha256(path.read_bytes()).hexdigest()
         else:
             raise InputError(f"At mass {mass:g}, give a model or its file, not {given!r}.")
@@ -160,11 +183,12 @@ def _models(
     return models, checksums
 
 
-def _is_analysis_file(source: object) -> bool:
+def is_analysis_file(source: object) -> bool:
+    """Whether a source is the path of an analysis file."""
     return isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".toml"
 
 
-def _conversion(unit: str | None, wanted: str | None) -> float:
+def conversion(unit: str | None, wanted: str | None) -> float:
     """Return the factor that takes a number to the wanted unit. A number without one is kept."""
     return PICOBARNS[unit] / PICOBARNS[wanted] if unit and wanted else 1.0
 
@@ -173,10 +197,13 @@ def _unit_strength(models: Mapping[float, object]) -> Theory:
     return replace(as_theory(1.0, list(models)), label="Signal strength 1")
 
 
-def _limits(models: Mapping[float, Any], options: Mapping[str, Any]) -> Iterator[UpperLimit]:
-    """Yield the limits, with a progress bar if a terminal is there to show it."""
-    console = Console(stderr=True, force_jupyter=False)
-    quiet = not console.is_terminal
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=quiet) as bar:
-        limits = limits_for({f"mass {mass:g}": model for mass, model in models.items()}, options)
-        yield from bar.track(limits, total=len(models), description="Limits")
+def _resume_folder(resume: object) -> Path | None:
+    if resume is None:
+        return None
+    if not isinstance(resume, str | PathLike):
+        raise InputError(f"resume must be the folder for the finished points, not {resume!r}.")
+    check_writable(Path(resume))
+    return Path(resume)
+
+
+_conversion = conversion  # the name under which api/gaussian_limits.py imports it

@@ -22,6 +22,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     scans.example,
     scans.scan,
     scans.plot,
+    scans.p_values,
     single.limit,
     single.interval,
     single.test,

@@ -1,6 +1,7 @@
 """The commands around a mass scan."""
 
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +9,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hepstatlim as hsl
-from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, show
+from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, TestOptions, show
+from hepstatlim.cli.cluster import Scheduler, on_cluster
 from hepstatlim.report.folder import check_writable
 
 Output = Annotated[Path | None, Parameter(alias="-o")]
+
+_FINISHED = ".finished-points"
 
 
 def example(name: str, directory: Path, /) -> None:
@@ -38,10 +42,13 @@ def scan(
     masses: Annotated[list[float] | None, SEVERAL] = None,
     unit: str | None = None,
     interpolation: str | None = None,
+    scheduler: Scheduler = None,
     options: LimitOptions = LimitOptions(),
     json: Json = False,
 ) -> None:
     """Set a limit at each mass, cross it with the theory, and draw it.
+
+    After an interruption, the same command continues from the points that were finished.
 
     Parameters
     ----------
@@ -60,12 +67,55 @@ def scan(
 
     folder = output or Path(f"{file.stem}-limits")
     check_writable(folder)
-    result = hsl.scan(
-        file, masses=masses, unit=unit, interpolation=interpolation, **options.given()
-    )
+    points = folder / _FINISHED
+    given = {"masses": masses, "unit": unit, "interpolation": interpolation, **options.given()}
+    try:
+        with on_cluster(scheduler) as cluster:
+            result = hsl.scan(file, resume=points, **given, **cluster)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command continues from the finished points.", file=sys.stderr)
+        raise
     # Printed first, so that a full disk does not take the numbers with it.
     show(result, as_json=json)
     print("\n" + _whereabouts(save_scan(result, folder)), file=sys.stderr if json else sys.stdout)
+    shutil.rmtree(points, ignore_errors=True)
+
+
+def p_values(
+    file: Path,
+    /,
+    *,
+    output: Output = None,
+    masses: Annotated[list[float] | None, SEVERAL] = None,
+    look_elsewhere: Annotated[bool, Parameter(negative="--no-look-elsewhere")] = True,
+    scheduler: Scheduler = None,
+    options: TestOptions = TestOptions(),
+    json: Json = False,
+) -> None:
+    """Give the local p-value at each mass, and the global one with the look-elsewhere effect.
+
+    Parameters
+    ----------
+    file
+        An analysis file.
+    output
+        A folder for p_values.json and the figure. Default: none is written.
+    masses
+        The masses to test, if not all.
+    look_elsewhere
+        Fit shared toys for the global p-value (default), or not.
+    """
+    from hepstatlim.api.saving import save_p_values
+
+    if output:
+        check_writable(output)
+    with on_cluster(scheduler) as cluster:
+        given = options.given() | cluster
+        result = hsl.p_values(file, masses=masses, look_elsewhere=look_elsewhere, **given)
+    show(result, as_json=json)
+    if output:
+        written = save_p_values(result, output)
+        print("\n" + _whereabouts(written), file=sys.stderr if json else sys.stdout)
 
 
 def plot(file: Path, /, *, output: Output = None) -> None:
@@ -85,6 +135,6 @@ def plot(file: Path, /, *, output: Output = None) -> None:
 
 
 def _whereabouts(written: list[Path]) -> str:
-    main = next(path for path in written if path.name == "limit_curve.png")
+    main = next(path for path in written if path.name in ("limit_curve.png", "p_values.png"))
     others = ", ".join(path.name for path in written if path != main)
     return f"The plot is {main}\nBeside it: {others}"

@@ -48,7 +48,7 @@ def assemble(
 
     kind, resolved, comparison = compared("spline")
     reason = None
-    if asked == DEFAULT and any(limit.mc_error for limit in limits):
+    if asked == DEFAULT and any(x.mc_error or any(x.expected_mc_error or ()) for x in limits):
         reason = "a spline would magnify the noise of the toys"
     elif asked == DEFAULT and comparison and comparison.has_unbracketed_crossing():
         reason = "the spline has a crossing that the points do not bracket"
@@ -69,20 +69,24 @@ def assemble(
     )
 
 
-def _warnings(
-    masses: Sequence[float], limits: Sequence[UpperLimit], theory: Theory | None
-) -> Iterator[str]:
+def distinct_warnings(masses: Sequence[float], by_mass: Sequence[Sequence[str]]) -> Iterator[str]:
     """Yield each distinct warning once, with its masses unless it holds for all."""
     affected: dict[str, list[float]] = {}
-    for mass, limit in zip(masses, limits, strict=True):
-        messages = list(limit.warnings)
-        if limit.status in ("empty", "unbounded"):
-            messages.append(f"The limit is {limit.status}, so the curve has a gap.")
-        for message in messages:
+    for mass, messages in zip(masses, by_mass, strict=True):
+        for message in dict.fromkeys(messages):
             affected.setdefault(message, []).append(mass)
     for message, at in affected.items():
         where = ", ".join(f"{mass:g}" for mass in at)
         yield message if len(at) == len(masses) else f"At mass {where}: {message}"
+
+
+def _warnings(
+    masses: Sequence[float], limits: Sequence[UpperLimit], theory: Theory | None
+) -> Iterator[str]:
+    gaps = {
+        kind: [f"The limit is {kind}, so the curve has a gap."] for kind in ("empty", "unbounded")
+    }
+    yield from distinct_warnings(masses, [[*x.warnings, *gaps.get(x.status, ())] for x in limits])
     if theory and (masses[0] < theory.masses[0] or theory.masses[-1] < masses[-1]):
         yield (
             f"The theory covers masses {_span(theory.masses)} of a scan over {_span(masses)}. "

@@ -11,6 +11,7 @@ from hepstatlim.limit.table import (
     Columns,
     as_html,
     as_text,
+    assumption_rows,
     backgrounds_row,
     event_columns,
     limit_columns,
@@ -18,7 +19,7 @@ from hepstatlim.limit.table import (
 from hepstatlim.limit.theory import Theory
 from hepstatlim.limit.yields import Yields
 from hepstatlim.model.formatting import percent
-from hepstatlim.model.results import Inference, Result, UpperLimit, plain
+from hepstatlim.model.results import Result, UpperLimit, plain
 
 FORMAT = 1
 LABELS = ("experiment", "status", "mass_label", "mass_unit", "y_label", "luminosity", "energy")
@@ -105,11 +106,7 @@ class Scan(Result):
         rows["interpolation"] = INTERPOLATIONS[self.interpolation] + reason
         if self.theory and self.theory.interpolation != self.interpolation:
             rows["theory's interpolation"] = INTERPOLATIONS[str(self.theory.interpolation)]
-        assumed: dict[str, dict[str, None]] = {}
-        for limit in self.limits:
-            for label, text in Inference.rows(limit).items():
-                assumed.setdefault(label, {})[text] = None
-        rows |= {label: "; ".join(texts) for label, texts in assumed.items()}
+        rows |= assumption_rows(self.limits)
         if self.has_errors:
             rows["error"] = self.error_method
         if any(limit.floor_applied for limit in self.limits):

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
 from hepstatlim.limit.yields import Yields
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
-from hepstatlim.model.results import UpperLimit
+from hepstatlim.model.results import Inference, Significance, UpperLimit
 
 Columns = dict[str, list[str]]
 """The cells below each heading."""
@@ -30,7 +31,7 @@ def limit_columns(limits: Sequence[UpperLimit], theory: Sequence[float | None] |
     values = [x.status if x.value is None else _cell(x.value, "#.4g") for x in limits]
     columns = {f"limit [{unit}]" if unit else "limit": values}
     columns |= _column("error", (x.error for x in limits), "#.3g")
-    columns |= _column("mc_error", (x.mc_error for x in limits), "#.2g")
+    columns |= toy_columns(limits)
     if theory:
         pairs = zip(limits, theory, strict=True)
         columns |= _column(
@@ -39,7 +40,34 @@ def limit_columns(limits: Sequence[UpperLimit], theory: Sequence[float | None] |
     headings = _SIGMAS if quantiles == BAND else [f"exp. {percent(q)}" for q in quantiles]
     for i, heading in enumerate(headings):
         columns |= _column(heading, (x.expected[i] if x.expected else None for x in limits))
-    return columns
+    medians = (x.expected_mc_error[2] if x.expected_mc_error else None for x in limits)
+    return columns | _column("mc_error of expected", medians, "#.2g")
+
+
+def p_value_columns(local: Sequence[Significance]) -> Columns:
+    """Return the local p-value and Z."""
+    p, z = _column("local p", (x.p for x in local), "#.3g"), (x.z for x in local)
+    return p | _column("local Z", z, ".2f") | toy_columns(local)
+
+
+def toy_columns(results: Sequence[Inference]) -> Columns:
+    """Return the noise of each result, its asymptotic value and its toys, if it has any."""
+    return (
+        _column("mc_error", (x.mc_error for x in results), "#.2g")
+        | _column("asymptotic", (x.asymptotic for x in results))
+        | _column("toys", (x.toys for x in results), "d")
+        | _column("failed", (x.failed or None for x in results), "d")
+    )
+
+
+def assumption_rows(results: Sequence[Inference]) -> dict[str, str]:
+    """Return each distinct assumption once, less what `toy_columns` shows."""
+    assumed: dict[str, dict[str, None]] = {}
+    for result in results:
+        common = replace(result, mc_error=None, expected_mc_error=None, toys=None, asymptotic=None)
+        for label, text in Inference.rows(common).items():
+            assumed.setdefault(label, {})[text] = None
+    return {label: "; ".join(texts) for label, texts in assumed.items()}
 
 
 def backgrounds_row(points: Sequence[Mapping[str, Yields]]) -> dict[str, str]:

@@ -15,6 +15,9 @@ def converted(limit: UpperLimit, unit: str | None, factor: float) -> UpperLimit:
     def each(numbers: Mapping[str, float] | None) -> dict[str, float] | None:
         return None if numbers is None else {name: factor * x for name, x in numbers.items()}
 
+    def band(edges: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        return edges and tuple(factor * edge for edge in edges)
+
     return replace(
         limit,
         unit=unit,
@@ -23,5 +26,8 @@ def converted(limit: UpperLimit, unit: str | None, factor: float) -> UpperLimit:
         mc_error=times(limit.mc_error),
         components=each(limit.components),
         shifts=each(limit.shifts),
-        expected=tuple(factor * edge for edge in limit.expected),
+        asymptotic=times(limit.asymptotic),
+        expected=band(limit.expected) or (),
+        expected_mc_error=band(limit.expected_mc_error),
+        error_quantiles=band(limit.error_quantiles),
     )

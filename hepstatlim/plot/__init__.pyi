@@ -1,4 +1,5 @@
 from .belts import belt as belt
+from .discovery import p_values as p_values
 from .fits import estimator as estimator
 from .fits import fitted as fitted
 from .limits import error_components as error_components

@@ -15,12 +15,12 @@ from hepstatlim.limit.theory import Theory
 from hepstatlim.limit.yields import Yields
 from hepstatlim.model.checks import choice, finite, non_negative
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.results import UpperLimit
+from hepstatlim.model.results import Result, UpperLimit
 
 
-def json_text(scan: Scan) -> str:
-    """Return a scan as strict JSON."""
-    return json.dumps(scan.to_dict(), indent=1, allow_nan=False, ensure_ascii=False) + "\n"
+def json_text(result: Result) -> str:
+    """Return a result as strict JSON."""
+    return json.dumps(result.to_dict(), indent=1, allow_nan=False, ensure_ascii=False) + "\n"
 
 
 def read_document(path: Path) -> Scan:
@@ -45,7 +45,7 @@ def _scan(document: dict[str, Any]) -> Scan:
         raise InputError("it has no points")
     return Scan(
         masses=tuple(finite(point["mass"], "each mass") for point in points),
-        limits=tuple(map(_limit, points)),
+        limits=tuple(map(limit_from, points)),
         covariance=None if covariance is None else np.array(covariance, float),
         excluded=None if excluded is None else tuple(map(_range, excluded)),
         expected_excluded=tuple(map(_range, document["expected_excluded"])),
@@ -64,12 +64,17 @@ def _scan(document: dict[str, Any]) -> Scan:
     )
 
 
-def _limit(point: dict[str, Any]) -> UpperLimit:
+def limit_from(point: dict[str, Any]) -> UpperLimit:
+    """Return the limit that a point holds. In a list of numbers, null stands for infinity."""
     for key in ("value", "error"):
         if point[key] is not None:
             non_negative(point[key], f"each {key}")
-    expected = [math.inf if edge is None else float(edge) for edge in point["expected"]]
-    return UpperLimit(**_arguments(UpperLimit, point | {"expected": expected}))
+    bands = {
+        key: [math.inf if edge is None else float(edge) for edge in point[key]]
+        for key in ("expected", "expected_mc_error", "error_quantiles")
+        if key == "expected" or point.get(key) is not None
+    }
+    return UpperLimit(**_arguments(UpperLimit, point | bands))
 
 
 def _range(stored: dict[str, Any]) -> ExcludedRange:

@@ -7,6 +7,7 @@ from hepstatlim.limit.result import Scan
 from hepstatlim.model.options import BAND
 
 _SIGMAS = ("minus_2_sigma", "minus_1_sigma", "median", "plus_1_sigma", "plus_2_sigma")
+_OF_TOYS = ("asymptotic", "toys", "failed", "seed")
 
 
 def csv_text(scan: Scan) -> str:
@@ -14,11 +15,15 @@ def csv_text(scan: Scan) -> str:
     quantiles = scan.limits[0].quantiles
     edges = _SIGMAS if quantiles == BAND else [f"quantile_{q:g}" for q in quantiles]
     names = list(dict.fromkeys(name for limit in scan.limits for name in limit.components or ()))
+    # Only a scan with Monte Carlo noise has these columns.
+    noisy = any(x.seed is not None or x.toys is not None for x in scan.limits)
+    of_toys = [*_OF_TOYS, *(f"mc_error_of_expected_{edge}" for edge in edges)] if noisy else []
     writer = csv.writer(text := StringIO(), lineterminator="\n")
     writer.writerow(
         ["mass", "status", "value", "error", "mc_error"]
         + [f"expected_{edge}" for edge in edges]
         + ["theory", "unit", "cl", "calculator"]
+        + of_toys
         + [f"error_from_{name}" for name in names]  # so that no heading starts a formula
     )
     for mass, x, theory in zip(scan.masses, scan.limits, scan.predictions, strict=True):
@@ -26,6 +31,11 @@ def csv_text(scan: Scan) -> str:
             [mass, x.status, x.value, x.error, x.mc_error]
             + list(x.expected or [None] * len(edges))
             + [theory, x.unit, x.cl, x.calculator]
+            + [
+                *(getattr(x, name) for name in _OF_TOYS),
+                *(x.expected_mc_error or [None] * len(edges)),
+            ]
+            * noisy
             + [None if x.components is None else x.components.get(name, 0.0) for name in names]
         )
     return text.getvalue()
