@@ -1,23 +1,46 @@
-"""Make the model at one mass from yields, normalisation systematics and MC statistics."""
+"""Make the model at one mass from arrays of yields, their systematics and MC statistics."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hepstatlim.analysis import variations
 from hepstatlim.analysis.document import located
+from hepstatlim.analysis.empty_bins import floored
 from hepstatlim.analysis.fields import Variation
 from hepstatlim.analysis.inputs import mass_text
 from hepstatlim.analysis.schema import Systematic
-from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield
+from hepstatlim.analysis.yields import SIGNAL, RegionYields, Varied, Yield
+from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.formatting import percent
 from hepstatlim.model.measured import Measured
 from hepstatlim.model.modifiers import Factor, Linear, Modifier, Norm, PerBin
 from hepstatlim.model.parameters import Constraint, Parameter
 from hepstatlim.model.samples import Channel, Sample
 
 POI = Parameter("mu", lower=0.0)
+
+
+class Treatment(NamedTuple):
+    """How the varied histograms of one systematic are used."""
+
+    shape_only: bool = False
+    smooth: bool = False
+    error_on_error: float = 0.0
+
+
+class Rules(NamedTuple):
+    """The choices that turn yields into a model, named as in an analysis file."""
+
+    mc_statistics: str = "true"
+    negative_bins: str = "error"
+    empty_bins: str = "keep"
+    floor: float = 1e-3
+    prune: float = 0.0
+    treatments: Mapping[str, Treatment] = {}
 
 
 class Normalisation(NamedTuple):
@@ -38,52 +61,120 @@ def normalisations(
         with located(f"systematics.{name}"):
             if name == POI.name:
                 raise InputError("That is the name of the signal strength. Choose another.")
-            reached = _matching(entry.samples, processes, "sample")
-            places = _matching(entry.regions, regions, "region")
-        if entry.norm not in (0, (1, 1)):
+            reached = matching(entry.samples, processes, "sample")
+            places = matching(entry.regions, regions, "region")
+        if entry.norm not in (None, 0, (1, 1)):
             resolved.append(Normalisation(*_factor(name, entry), reached, places))
     return resolved
 
 
 def assemble(
     regions: Sequence[RegionYields],
-    mass: float,
-    norms: Sequence[Normalisation],
-    mc_statistics: str,
-) -> tuple[tuple[Channel, ...], tuple[Parameter, ...]]:
-    """Return the channels at one mass, and the parameters that they use."""
-    # Keyed by value, so that two different parameters of one name reach the model's own check.
-    parameters = {POI: None}
-    channels = []
-    for region in regions:
-        backgrounds = [y for y in region.backgrounds if y.values.any() or np.any(y.variances)]
-        groups = (
-            (region.signals[mass], SIGNAL, f" at {mass_text(mass)}", mc_statistics == "true"),
-            (backgrounds, "background", "", mc_statistics != "false"),
-        )
+    mass: float | None = None,
+    norms: Sequence[Normalisation] = (),
+    rules: Rules = Rules(),  # noqa: B008, as it is immutable
+    **fields: Any,
+) -> tuple[Model, list[str]]:
+    """Return the model, and a note on each thing that was smoothed, pruned or floored.
+
+    ``mass`` keeps the signal's MC statistics apart from those of other masses. ``fields`` go to
+    the `Model`.
+
+    >>> jes = Varied(down=np.array([8.0, 3.0]), up=np.array([9.0, 5.0]))
+    >>> top = Yield("top", np.array([9.0, 3.0]), variations={"jes": jes})
+    >>> region = RegionYields("SR", np.array([8.0, 4.0]), [top], [Yield(SIGNAL, np.ones(2))])
+    >>> assemble([region])[0]
+    <Model: 1 channels, 2 bins, 2 parameters, signal strength 'mu'>
+    """
+    builder = _Builder(norms, rules, "" if mass is None else f" at {mass_text(mass)}")
+    channels = tuple(map(builder.channel, regions))
+    model = Model(channels, tuple(builder.parameters), conventions=builder.conventions, **fields)
+    return model, builder.notes
+
+
+def mc_name(role: str, place: str) -> str:
+    """Return the name of the factor for a bin's MC statistics."""
+    return f"MC statistics ({role}) in {place}"
+
+
+class _Builder:
+    """Makes channels, and collects the parameters that they use."""
+
+    def __init__(self, norms: Sequence[Normalisation], rules: Rules, at_mass: str) -> None:
+        self._norms = norms
+        self._rules = rules
+        self._at_mass = at_mass
+        # Keyed by value, so that two different parameters of one name reach the model's own check.
+        self.parameters = {POI: None}
+        self.notes: list[str] = []
+        self.conventions: dict[str, str] = {}
+
+    def channel(self, region: RegionYields) -> Channel:
+        rules = self._rules
+        region, changed = floored(region, rules.negative_bins, rules.empty_bins, rules.floor)
+        if changed:
+            self.conventions["floor"] = f"{rules.floor:g} events"
+            self.notes.append(f"Floored in {region.name}{self._at_mass}: bins {changed}")
+        backgrounds = [
+            y
+            for y in region.backgrounds
+            if y.values.any() or np.any(y.variances) or np.any(list(y.variations.values()))
+        ]
         samples = []
-        for yields, role, suffix, fluctuates in groups:
+        for yields, role, suffix, fluctuates in (
+            (region.signals, SIGNAL, self._at_mass, rules.mc_statistics == "true"),
+            (backgrounds, "background", "", rules.mc_statistics != "false"),
+        ):
             per_bin = _mc_parameters(yields, region.name, role, suffix) if fluctuates else []
-            parameters |= dict.fromkeys(filter(None, per_bin))
+            self.parameters |= dict.fromkeys(filter(None, per_bin))
             for y in yields:
-                factors = [
-                    (norm.parameter, norm.factor)
-                    for norm in norms
-                    if y.process in norm.processes and region.name in norm.regions
-                ] + list(y.factors)
-                parameters |= dict.fromkeys(parameter for parameter, _ in factors)
                 modifiers: list[Modifier] = [Linear(POI.name)] if role == SIGNAL else []
-                modifiers += [factor for _, factor in factors]
+                modifiers += self._factors(y, region.name)
+                for name, varied in y.variations.items():
+                    place = f"{y.process}{suffix} in {region.name}"
+                    modifiers += self._variation(name, y, varied, place)
                 if any(per_bin) and y.variances is not None:
                     modifiers.append(PerBin(tuple(p.name if p else None for p in per_bin)))
                 nominal = tuple(y.values.tolist())
                 samples.append(Sample(y.process + y.suffix, nominal, tuple(modifiers)))
         observed = None if region.observed is None else tuple(region.observed.tolist())
-        channels.append(Channel(region.name, tuple(samples), observed))
-    return tuple(channels), tuple(parameters)
+        return Channel(region.name, tuple(samples), observed)
+
+    def _factors(self, y: Yield, region: str) -> list[Factor]:
+        factors = [
+            (norm.parameter, norm.factor)
+            for norm in self._norms
+            if y.process in norm.processes and region in norm.regions
+        ] + list(y.factors)
+        self.parameters |= dict.fromkeys(parameter for parameter, _ in factors)
+        return [factor for _, factor in factors]
+
+    def _variation(self, name: str, y: Yield, varied: Varied, place: str) -> Sequence[Modifier]:
+        treatment = self._rules.treatments.get(name, Treatment())
+        if treatment.smooth and y.values.size > 1:
+            rough, varied = varied, Varied(*(variations.smoothed(y.values, v) for v in varied))
+            if moved := float(np.abs(np.subtract(varied, rough)).max()):
+                self.conventions["smoothing"] = "1:2:1"
+                self.notes.append(f"Smoothed {name} on {place}: by up to {moved:.2g} events")
+        if treatment.shape_only:
+            total = y.values.sum()
+            varied = Varied(
+                *(
+                    variations.with_total(v, total) if v.sum() * total > 0 else y.values
+                    for v in varied
+                )
+            )
+        modifiers, pruned = variations.modifiers(name, y.values, varied, self._rules.prune)
+        if pruned:
+            self.conventions["pruning"] = f"below {percent(self._rules.prune)}"
+            self.notes.append(f"Pruned {name} on {place}: {' and '.join(pruned)}")
+        if modifiers:
+            self.parameters[_pull(name, treatment.error_on_error)] = None
+        return modifiers
 
 
-def _matching(patterns: Iterable[str], names: Collection[str], kind: str) -> set[str]:
+def matching(patterns: Iterable[str], names: Collection[str], kind: str) -> set[str]:
+    """Return the names that match some patterns. Every pattern must match."""
     matched: set[str] = set()
     for pattern in patterns:
         found = {pattern} if pattern in names else {n for n in names if fnmatchcase(n, pattern)}
@@ -93,18 +184,17 @@ def _matching(patterns: Iterable[str], names: Collection[str], kind: str) -> set
     return matched
 
 
+def _pull(name: str, error_on_error: float) -> Parameter:
+    unit = Constraint.gaussian(0.0, 1.0)
+    return Parameter(name, start=0.0, constraint=unit, error_on_error=error_on_error)
+
+
 def _factor(name: str, entry: Systematic) -> tuple[Parameter, Factor]:
-    if not isinstance(entry.norm, Variation):
-        size = Measured(1, entry.norm, entry.distribution, error_on_error=entry.error_on_error)
-        return size.constrained(name, rescales=True)
-    parameter = Parameter(
-        name,
-        start=0.0,
-        constraint=Constraint.gaussian(0.0, 1.0),
-        rescales=True,
-        error_on_error=entry.error_on_error,
-    )
-    return parameter, Norm(name, entry.norm.down, entry.norm.up)
+    if isinstance(entry.norm, Variation):
+        parameter = _pull(name, entry.error_on_error)._replace(rescales=True)
+        return parameter, Norm(name, entry.norm.down, entry.norm.up)
+    size = Measured(1, entry.norm or 0, entry.distribution, error_on_error=entry.error_on_error)
+    return size.constrained(name, rescales=True)
 
 
 def _mc_parameters(
@@ -128,7 +218,7 @@ def _mc_parameters(
             )
         parameters.append(
             Parameter(
-                f"MC statistics ({role}{suffix}) in {place}",
+                mc_name(role + suffix, place),
                 lower=0.0,
                 constraint=Constraint.gaussian(1.0, variance**0.5 / abs(total)),
                 group=f"MC statistics ({role})",

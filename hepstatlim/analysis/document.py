@@ -8,11 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from hepstatlim.analysis.schema import NtupleDocument, ObjectDocument
+from hepstatlim.analysis.sample_schema import SampleDocument
+from hepstatlim.analysis.schema import ObjectDocument
 from hepstatlim.io.text_files import read_text
 from hepstatlim.model.errors import InputError
 
 MAX_BYTES = 1_000_000
+BLANK = '"FILL IN"'  # what a draft has for all that its files do not state
 
 _PROBLEMS = {
     "missing": "This key is required. Add it.",
@@ -34,14 +36,17 @@ def located(where: object) -> Iterator[None]:
         raise InputError(f"{where}: {error}") from None
 
 
-def read_document(path: Path) -> ObjectDocument | NtupleDocument:
+def read_document(path: Path) -> ObjectDocument | SampleDocument:
     """Return the checked contents of an analysis file."""
     text = read_text(path, MAX_BYTES)
     with located(path):
         tables = _parse(text)
+        for number, line in enumerate(text.splitlines(), 1):
+            if BLANK in line.partition("#")[0]:
+                raise InputError(f"Line {number} is still to be filled in: {line.strip()[:80]}")
         try:
-            if _names_ntuples(tables):
-                return NtupleDocument.model_validate(tables)
+            if _names_samples(tables):
+                return SampleDocument.model_validate(tables)
             return ObjectDocument.model_validate(tables)
         except ValidationError as error:
             raise InputError(_first_problem(error)) from None
@@ -59,7 +64,7 @@ def _parse(text: str) -> dict[str, Any]:
         raise InputError(f"{error}. {cure}") from None
 
 
-def _names_ntuples(tables: dict[str, Any]) -> bool:
+def _names_samples(tables: dict[str, Any]) -> bool:
     signal = tables.get("signal")
     names_files = isinstance(signal, dict) and ("files" in signal or "override" in signal)
     return names_files or bool(tables.keys() & {"data", "backgrounds", "simulation"})

@@ -1,15 +1,18 @@
 """Write an example's analysis file and ROOT files."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import awkward as ak
 import numpy as np
 import uproot
 
+from hepstatlim.analysis.simulated_search import simulated_files
+from hepstatlim.io.root_files import open_root, reading
 from hepstatlim.io.root_objects import read_bins, read_curve
 from hepstatlim.io.units import luminosity
 from hepstatlim.model.errors import InputError, nearest
@@ -17,6 +20,7 @@ from hepstatlim.model.errors import InputError, nearest
 EXAMPLES = {
     "d0-top": "DØ's 1994 search for the top quark: 3 events, and a limit on its mass",
     "d0-1995": "DØ's 1995 observation of the top quark: 17 events in seven channels",
+    "ntuple-search": "A dimuon resonance in simulated ntuples, from cuts to a limit plot",
 }
 
 
@@ -28,7 +32,8 @@ class Points(NamedTuple):
     errors: Sequence[float] | None = None
 
 
-Objects = Mapping[str, int | Points]
+Objects = Mapping[str, int | Points | dict[str, Any]]
+"""By key: a count, a curve, or the branches of a tree."""
 
 
 def write_example(name: str, directory: str | PathLike[str]) -> Path:
@@ -40,18 +45,17 @@ def write_example(name: str, directory: str | PathLike[str]) -> Path:
         raise InputError(f"There is no example {name!r}. {nearest(name, EXAMPLES)}")
     stem = name.replace("-", "_")
     text = _text(stem, "analysis")
-    contents = _d0_top() if name == "d0-top" else _d0_1995()
-    analysis, objects = Path(directory) / "analysis.toml", Path(directory) / f"{stem}.root"
+    analysis = Path(directory) / "analysis.toml"
+    wanted = {analysis.parent / file: contents for file, contents in _root_files(stem)}
     try:
         if analysis.exists() and analysis.read_bytes() != text.encode():
             raise _differs(analysis)
-        if objects.exists() and not _holds(objects, contents):
-            raise _differs(objects)
-        analysis.parent.mkdir(parents=True, exist_ok=True)
-        if not objects.exists():
-            with objects.open("x+b") as stream, uproot.recreate(stream) as file:
-                for key, content in contents.items():
-                    file[key] = _root_object(content)
+        for path, contents in wanted.items():
+            if path.exists() and not _holds(path, contents):
+                raise _differs(path)
+        for path, contents in wanted.items():
+            if not path.exists():
+                _write(path, contents)
         if not analysis.exists():
             analysis.write_bytes(text.encode())
     except OSError as error:
@@ -63,6 +67,22 @@ def write_example(name: str, directory: str | PathLike[str]) -> Path:
 
 def _text(example: str, name: str) -> str:
     return (files("hepstatlim.data") / example / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def _root_files(stem: str) -> Iterable[tuple[str, Objects]]:
+    if stem == "ntuple_search":
+        return simulated_files()
+    return [(f"{stem}.root", _d0_top() if stem == "d0_top" else _d0_1995())]
+
+
+def _write(path: Path, contents: Objects) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x+b") as stream, uproot.recreate(stream) as file:
+        for key, content in contents.items():
+            if isinstance(content, dict):
+                file.mktree(key, content)
+            else:
+                file[key] = _root_object(content)
 
 
 def _d0_top() -> Objects:
@@ -104,10 +124,22 @@ def _root_object(content: int | Points) -> Any:
     return histogram
 
 
+def _branches(tree: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
+    for name, values in tree.items():
+        fields = ak.fields(values)
+        yield from [(f"{name}_{field}", values[field]) for field in fields] or [(name, values)]
+
+
 def _holds(path: Path, contents: Objects) -> bool:
     """Compare contents, since the bytes of a ROOT file hold the time at which it was written."""
 
-    def same(key: str, content: int | Points) -> bool:
+    def same(key: str, content: int | Points | dict[str, Any]) -> bool:
+        if isinstance(content, dict):
+            with open_root(path) as directory, reading(path):
+                return all(
+                    ak.array_equal(directory[key][name].array(), values)
+                    for name, values in _branches(content)
+                )
         if isinstance(content, int):
             return read_bins(path, key).values.tolist() == [content]
         columns = *content[:2], content.errors or [0.0] * len(content.masses)

@@ -1,35 +1,31 @@
-"""Cuts, weights and named definitions, evaluated on arrays of events in float64."""
+"""Cuts, weights and named definitions, as they are written."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
-import numpy as np
-
 from hepstatlim.analysis.document import located
-from hepstatlim.analysis.grammar import Node, parse
-from hepstatlim.analysis.operations import Operation, Values
+from hepstatlim.analysis.grammar import NAME, Node, parse
+from hepstatlim.analysis.inputs import MASS, at_mass
 from hepstatlim.model.errors import InputError
 
 
 class Expression:
-    """A formula over the branches of an event.
-
-    >>> Expression("n > 1 ? n^2 : -1")({"n": np.array([1.0, 3.0])}).tolist()
-    [-1.0, 9.0]
-    """
+    """A formula over the branches of an event, in which {mass} may stand."""
 
     def __init__(self, text: str, key: str = "expression") -> None:
         shown = " ".join(text.split())
+        self.text, self._key = text, key
         self.where = f"{key} {shown if len(shown) <= 80 else shown[:77] + '...'!r}"
         with located(self.where):
-            self._tree = parse(text)
-        self.names = frozenset(_names(self._tree))
+            self.tree = parse(at_mass(text, 1))
+        self.names = frozenset(_names(self.tree))
 
-    def __call__(self, columns: Mapping[str, Values]) -> Values:
-        """Return the value for each event, or a single one if it is constant."""
-        with np.errstate(all="ignore"):  # the caller counts the NaNs that matter
-            return _evaluate(self._tree, columns)
+    def at(self, mass: float | None) -> "Expression":
+        """Return the expression with a mass in place of {mass}."""
+        if mass is None or MASS not in self.text:
+            return self
+        return Expression(at_mass(self.text, mass), self._key)
 
     @classmethod
     def each(cls, texts: Iterable[str], key: str) -> tuple[Self, ...]:
@@ -40,8 +36,10 @@ class Expression:
 class Definitions:
     """The [define] table. Entries may use each other, in any order."""
 
-    def __init__(self, table: Mapping[str, str]) -> None:
-        parsed = {name: Expression(text, f"define.{name}") for name, text in table.items()}
+    def __init__(self, table: Mapping[str, str], mass: float | None = None) -> None:
+        self._table = table
+        self._by_mass: dict[float, Definitions] = {}
+        parsed = {name: Expression(text, f"define.{name}").at(mass) for name, text in table.items()}
         for name in parsed:
             if not name.isidentifier() or Expression(name, "define").names != {name}:
                 raise InputError(f"define: {name!r} cannot be a name. Use letters, digits and _.")
@@ -54,29 +52,29 @@ class Definitions:
                 "itself: give it a name that no branch has."
             ) from None
 
-    def resolve(
-        self, expressions: Iterable[Expression]
-    ) -> tuple[dict[str, str], dict[str, Expression]]:
-        """Return the branches that some expressions need, each with a user, and the definitions.
+    def at(self, mass: float | None) -> "Definitions":
+        """Return the table with a mass in place of {mass}."""
+        if mass is None or not any(MASS in text for text in self._table.values()):
+            return self
+        if mass not in self._by_mass:
+            self._by_mass[mass] = Definitions(self._table, mass)
+        return self._by_mass[mass]
 
-        The definitions come in an order in which they can be evaluated.
-        """
-        users = {name: e.where for e in expressions for name in sorted(e.names)}
+    def behind(self, expressions: Iterable[Expression]) -> dict[str, Expression]:
+        """Return the definitions that some expressions need, each after those that it uses."""
+        needed = {name for expression in expressions for name in expression.names}
         for name, definition in reversed(self._ordered.items()):
-            if name in users:
-                users.update(dict.fromkeys(sorted(definition.names), definition.where))
-        branches = {name: user for name, user in users.items() if name not in self._ordered}
-        return branches, {name: e for name, e in self._ordered.items() if name in users}
+            if name in needed:
+                needed |= definition.names
+        return {name: e for name, e in self._ordered.items() if name in needed}
+
+    def on_mass(self, *expressions: Expression) -> bool:
+        """Whether {mass} stands in some expressions, or in a definition that they use."""
+        return any(MASS in e.text for e in (*expressions, *self.behind(expressions).values()))
 
 
 def _names(node: Node) -> Iterator[str]:
-    if isinstance(node.action, str):
-        yield node.action
+    if node.operation == NAME:
+        yield str(node.value)
     for argument in node.arguments:
         yield from _names(argument)
-
-
-def _evaluate(node: Node, columns: Mapping[str, Values]) -> Values:
-    if isinstance(node.action, Operation):
-        return node.action.apply(*[_evaluate(argument, columns) for argument in node.arguments])
-    return columns[node.action] if isinstance(node.action, str) else np.asarray(node.action)

@@ -108,19 +108,21 @@ def positive(value: Any) -> float:
     return checked
 
 
-def _name(value: Any) -> str:
+def name(value: Any) -> str:
+    """Return text without the spaces around it."""
     return text(value).strip()
 
 
-def _expression(value: Any) -> str:
+def expression(value: Any) -> str:
+    """Return the text of a formula, which may be a plain number."""
     return value if isinstance(value, str) else repr(number(value))
 
 
 def _weights(value: Any) -> dict[str, str]:
     """Name a factor that has no name by its own text, so that it replaces no other."""
     if isinstance(value, dict):
-        return {name: _expression(factor) for name, factor in value.items()}
-    factors = [_expression(factor) for factor in listed(value)]
+        return {key: expression(factor) for key, factor in value.items()}
+    factors = [expression(factor) for factor in listed(value)]
     if len(set(factors)) < len(factors):
         raise InputError("A factor is listed twice. Remove one, or write its square.")
     return {factor: factor for factor in factors}
@@ -155,6 +157,11 @@ def _norm(value: Any) -> float | Variation:
     return Variation(1 + shifts[0], 1 + shifts[1])
 
 
+def number_or_name(value: Any) -> int | str:
+    """Return a whole number, or else text."""
+    return value if type(value) is int else text(value)
+
+
 def _fraction(value: Any) -> float:
     if (fraction := amount(value)) > 1 and "%" not in str(value):
         raise InputError(f'Write {value} as a percentage, such as "{value}%".')
@@ -162,18 +169,19 @@ def _fraction(value: Any) -> float:
 
 
 Text = Annotated[str, PlainValidator(text)]
-Name = Annotated[str, PlainValidator(_name)]
-Names = Annotated[tuple[str, ...], each(_name)]
+Name = Annotated[str, PlainValidator(name)]
+Names = Annotated[tuple[str, ...], each(name)]
 Number = Annotated[float, PlainValidator(number)]
 Positive = Annotated[float, PlainValidator(positive)]
 Fraction = Annotated[float, PlainValidator(_fraction)]
 Masses = Annotated[tuple[float, ...], PlainValidator(_masses)]
 Edges = Annotated[tuple[float, ...], PlainValidator(_edges)]
-Formula = Annotated[str, PlainValidator(_expression)]
+Formula = Annotated[str, PlainValidator(expression)]
 Cuts = Annotated[tuple[Formula, ...], BeforeValidator(listed)]
 Weights = Annotated[dict[str, str], PlainValidator(_weights)]
 NormSize = Annotated[float | Variation, PlainValidator(_norm)]
 CrossSection = Annotated[units.CrossSection, PlainValidator(units.cross_section)]
 Luminosity = Annotated[units.Luminosity, PlainValidator(units.luminosity)]
 Energy = Annotated[str, PlainValidator(units.energy)]
+Bin = Annotated[int | str, PlainValidator(number_or_name)]
 Overflow = Annotated[str, one_of("error", "fold", "drop")]

@@ -1,207 +1,161 @@
-"""Yields from ntuples: which files make each sample, and how they are normalised."""
+"""Sums from ntuples: one pass over each file that the cache does not hold."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.analysis import schema
+from hepstatlim.analysis.cache import Cache
 from hepstatlim.analysis.document import located
-from hepstatlim.analysis.expressions import Definitions, Expression
-from hepstatlim.analysis.filling import Selection, Source, Sums, fill
-from hepstatlim.analysis.inputs import Inputs, at_mass, mass_text
-from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield
+from hepstatlim.analysis.filling import Filler
+from hepstatlim.analysis.generated import stored_sum
+from hepstatlim.analysis.inputs import Inputs, checksum
+from hepstatlim.analysis.plans import Plan, Planner
+from hepstatlim.analysis.sample_schema import SampleDocument
+from hepstatlim.analysis.samples import Component
+from hepstatlim.analysis.sums import Sums, added
+from hepstatlim.analysis.work import Work
+from hepstatlim.analysis.yields import DATA
+from hepstatlim.io.ntuples import Tree
+from hepstatlim.io.root_files import Location, open_root, stamp
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.modifiers import Linear
-from hepstatlim.model.parameters import Parameter
+from hepstatlim.parallel import as_done, spread
+
+TRIAL_EVENTS = 2_000
+_PROBLEMS_SHOWN = 10
 
 
-class Scaled(NamedTuple):
-    """Simulated events, and the factor that turns their weights into expected events."""
+class Job(NamedTuple):
+    """One tree of one file, and the plans of all components that it belongs to."""
 
-    key: str
-    source: Source
-    scale: float
+    path: Location
+    tree: str | None
+    plans: dict[str, Plan]
+    """By the key of the component."""
+    stop: int | None = None
 
 
-class NtupleAnalysis:
-    """An analysis whose yields are filled from events."""
+class Ntuples:
+    """Fills the components of an analysis."""
 
-    def __init__(self, document: schema.NtupleDocument, inputs: Inputs) -> None:
-        if SIGNAL in document.backgrounds:
-            raise InputError(f"backgrounds: {SIGNAL!r} names the signal. Choose another name.")
+    def __init__(self, document: SampleDocument, inputs: Inputs, work: Work) -> None:
         self._document = document
         self._inputs = inputs
-        self._definitions = Definitions(document.define)
-        self._cuts = Expression.each(document.analysis.cuts, "analysis.cuts")
-        self._regions = [_selection(name, region) for name, region in document.regions.items()]
-        self.masses = document.signal.masses
-        self.processes = [SIGNAL, *document.backgrounds]
-        with located(SIGNAL):
-            self._signals = _signal_layers(document.signal)
+        self._work = work
+        self._planner = Planner(document)
+        self.windowed = self._planner.windowed
+        self.bins = {binning.name: binning.bins for binning in self._planner.binnings()}
+        self.notes: list[str] = []
 
-    def yields(self, masses: Sequence[float], unit: str) -> list[RegionYields]:
-        """Return every region, with the signal at some masses for a cross section of 1 unit."""
-        # Find all files and parse all expressions before reading any event.
-        parts = {name: self._parts(name) for name in self._document.backgrounds}
-        signal_parts = {mass: self._signal(mass, unit) for mass in masses}
-        observed = self._observed()
-        backgrounds = {name: self._summed(scaled) for name, scaled in parts.items()}
-        signals = {mass: self._summed([scaled]) for mass, scaled in signal_parts.items()}
-        free = {name: self._free_factor(name, sums) for name, sums in backgrounds.items()}
-        return [
-            RegionYields(
-                region,
-                observed[region].values if region in observed else None,
-                [Yield(name, *sums[region], free[name]) for name, sums in backgrounds.items()],
-                {mass: [Yield(SIGNAL, *sums[region])] for mass, sums in signals.items()},
-            )
-            for region in self._document.regions
+    def sums(self, components: Sequence[Component], masses: Sequence[float]) -> list[Sums]:
+        """Return the sums of each component, with a row per mass if the selection needs that."""
+        jobs, cache = self._jobs(components, masses), Cache(self._work.cache)
+        hashes = {key: plan for job in jobs.values() for key, plan in job.plans.items()}
+        plans = {key: cache.key(plan) for key, plan in hashes.items()}
+        remote = not all(isinstance(path, Path) for path, _ in jobs)
+        stamps = spread(_stamp, jobs.values(), workers=self._work.workers, threads=remote)
+        found: dict[tuple[Location, str], Sums] = {}
+        lacking = []
+        for (path, _), job, state in zip(jobs, jobs.values(), stamps, strict=True):
+            entries = {key: cache.key(state, job.tree, plans[key]) for key in job.plans}
+            for key, entry in entries.items():
+                if kept := cache.get(entry):
+                    found[path, key], self._inputs.known[path] = kept
+            if new := {key: plan for key, plan in job.plans.items() if (path, key) not in found}:
+                lacking.append((path, entries, job._replace(plans=new)))
+        tasks, (workers, executor, _) = [job for *_, job in lacking], self._work
+        label = "Files" if len(tasks) > 2 else None
+        for index, (sums, hashed) in as_done(_filled, tasks, workers, executor, label=label):
+            path, entries, _ = lacking[index]
+            self._inputs.known[path] = hashed
+            for key, own in sums.items():
+                found[path, key] = own
+                cache.put(entries[key], own, hashed)
+        totals = [added([found[path, c.key] for path in c.files]) for c in components]
+        return [self._at(masses, c, total) for c, total in zip(components, totals, strict=True)]
+
+    def check(self, components: Sequence[Component], masses: Sequence[float]) -> None:
+        """Open every file, and fill some events from the first of each component."""
+        first = {component.files[0] for component in components}
+        trials = [
+            job._replace(stop=TRIAL_EVENTS if path in first else 0)
+            for (path, _), job in self._jobs(components, masses).items()
         ]
+        workers, executor, _ = self._work
+        outcomes = spread(_problem, trials, workers=workers, executor=executor, label="Files")
+        if problems := list(filter(None, outcomes)):
+            more = len(problems) - _PROBLEMS_SHOWN
+            rest = [f"{more} more files have problems."] * (more > 0)
+            raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + rest))
 
-    def _observed(self) -> dict[str, Sums]:
-        blind, tables = self._document.analysis.blind, self._document.regions
-        regions = [r._replace(hidden=blind and not tables[r.name].control) for r in self._regions]
-        if all(region.hidden for region in regions):
-            return {}
-        with located("data"):
-            if (data := self._document.data) is None:
-                raise InputError('Some regions are not blind. Add [data] with files = "...".')
-            source = Source(
-                tuple(self._inputs.files(data.files)),
-                data.tree or self._document.analysis.tree,
-                self._cuts + Expression.each(data.cuts, "cuts"),
-            )
-            return fill(source, regions, self._definitions)
+    def _masses(self, component: Component, masses: Sequence[float]) -> Sequence[float | None]:
+        if not self.windowed:
+            return [None]
+        # Blind data meet every window, or masses taken one by one could uncover each other's.
+        blind = component.process == DATA and self._document.analysis.blind
+        return sorted(self._document.signal.masses) if blind else masses
 
-    def _parts(self, name: str) -> list[Scaled]:
-        background = self._document.backgrounds[name]
-        if background.parts and background.files:
-            raise InputError(f"backgrounds.{name}: Give either files or parts.")
-        parts = []
-        for index, part in enumerate(background.parts or [schema.Part()]):
-            key = f"backgrounds.{name}" + (f".parts[{index}]" if background.parts else "")
-            with located(key):
-                merged = _inherited(self._document.simulation, background, part)
-                parts.append(Scaled(key, self._source(merged), self._background_scale(merged)))
-        return parts
+    def _at(self, masses: Sequence[float], component: Component, sums: Sums) -> Sums:
+        if not self.windowed:
+            return sums
+        rows = [self._masses(component, masses).index(mass) for mass in masses]
+        cells = sums.cells._replace(bins=sums.cells.bins[:, rows])
+        values, variances, flow = sums.values[:, rows], sums.variances[rows], sums.flow[rows]
+        return Sums(values, variances, sums.generated, flow, cells)
 
-    def _background_scale(self, part: schema.Part) -> float:
-        k_factor = part.k_factor or 1.0
-        if part.cross_section and part.generated:
-            produced = part.cross_section.to("pb") * self._document.analysis.luminosity.per("pb")
-            return k_factor * produced / part.generated
-        if part.cross_section or part.generated or not part.weights:
-            raise InputError(
-                "Give both cross_section and generated (the sum of weights before any cut), "
-                "or neither of them and weights that are expected events already."
-            )
-        return k_factor
-
-    def _signal(self, mass: float, unit: str) -> Scaled:
-        key = f"{SIGNAL} at {mass_text(mass)}"
-        with located(key):
-            part = _at_mass(_inherited(self._document.simulation, *self._signals[mass]), mass)
-            if part.generated and not part.cross_section:
-                scale = self._document.analysis.luminosity.per(unit) / part.generated
-            elif part.cross_section and part.weights and not part.generated:
-                scale = 1 / part.cross_section.to(unit)
-            else:
-                raise InputError(
-                    "Give generated, the sum of weights before any cut, and put the predicted "
-                    "cross section under [theory]. If the weights are expected events already, "
-                    "give instead the cross_section that they assume."
-                )
-            return Scaled(key, self._source(part), scale)
-
-    def _source(self, part: schema.Part) -> Source:
-        if not part.files:
-            raise InputError('Name its ntuples with files = "...".')
-        return Source(
-            tuple(self._inputs.files(part.files)),
-            part.tree or self._document.analysis.tree,
-            self._cuts + Expression.each(part.cuts, "cuts"),
-            Expression.each(part.weights.values(), "weights"),
-        )
-
-    def _summed(self, parts: Sequence[Scaled]) -> dict[str, Sums]:
-        totals = {r.name: np.zeros((2, len(r.edges) - 1)) for r in self._regions}
-        for key, source, scale in parts:
-            with located(key):
-                for region, sums in fill(source, self._regions, self._definitions).items():
-                    totals[region] += [sums.values * scale, sums.variances * scale**2]
-        return {region: Sums(*total) for region, total in totals.items()}
-
-    def _free_factor(
-        self, name: str, sums: dict[str, Sums]
-    ) -> tuple[tuple[Parameter, Linear], ...]:
-        if not self._document.backgrounds[name].free:
-            return ()
-        if not any(region.values.any() for region in sums.values()):
-            raise InputError(
-                f"backgrounds.{name}: No event passes, so nothing can fix its free normalisation. "
-                "Loosen the cuts, or remove free."
-            )
-        parameter = Parameter(f"{name} normalisation", lower=0.0)
-        return ((parameter, Linear(parameter.name)),)
-
-
-def _selection(name: str, region: schema.NtupleRegion) -> Selection:
-    cuts = Expression.each(region.cuts, f"regions.{name}.cuts")
-    variable = Expression(region.variable or "0", f"regions.{name}.variable")
-    return Selection(name, cuts, variable, region.bins or (0.0, 1.0), region.overflow)
-
-
-def _inherited(*layers: schema.Simulation) -> schema.Part:
-    """Merge tables. Cuts add up, weights add up or replace by name, and other keys replace."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        merged |= {k: v for k, v in layer if v and k in schema.Part.model_fields}
-    merged["cuts"] = tuple(cut for layer in layers for cut in layer.cuts)
-    merged["weights"] = {name: w for layer in layers for name, w in layer.weights.items()}
-    return schema.Part.model_construct(**merged)
-
-
-def _at_mass(part: schema.Part, mass: float) -> schema.Part:
-    return part.model_copy(
-        update={
-            "files": tuple(at_mass(pattern, mass) for pattern in part.files),
-            "cuts": tuple(at_mass(cut, mass) for cut in part.cuts),
-            "weights": {name: at_mass(factor, mass) for name, factor in part.weights.items()},
+    def _jobs(
+        self, components: Sequence[Component], masses: Sequence[float]
+    ) -> dict[tuple[Location, str | None], Job]:
+        plans: dict[tuple[Location, str | None], dict[str, Plan]] = defaultdict(dict)
+        for component in components:
+            plan = self._planner.plan(component, self._masses(component, masses))
+            for path in component.files:
+                tree = component.part.tree or self._document.analysis.tree
+                plans[path, tree][component.key] = plan
+        self._planner.check_replacements()
+        # Absolute, since a worker may have another working directory.
+        return {
+            (path, tree): Job(path.absolute() if isinstance(path, Path) else path, tree, own)
+            for (path, tree), own in plans.items()
         }
-    )
 
 
-def _signal_layers(signal: schema.Signal) -> dict[float, list[schema.Simulated]]:
-    """Return for each mass its share of [signal], followed by its overrides."""
-    shared = {key: value for key, value in signal if key in schema.Simulated.model_fields}
-    per_mass = {key: values for key, values in shared.items() if isinstance(values, list)}
-    for key, values in per_mass.items():
-        if len(values) != len(signal.masses):
-            raise InputError(
-                f"{key} has {len(values)} entries for {len(signal.masses)} masses. "
-                "Give one per mass, or a single value."
-            )
-    layers = {
-        mass: [
-            schema.Simulated.model_construct(**(shared | {k: v[i] for k, v in per_mass.items()}))
-        ]
-        for i, mass in enumerate(signal.masses)
-    }
-    for override in signal.override:
-        if override.mass not in layers:
-            offered = ", ".join(map(mass_text, layers))
-            raise InputError(
-                f"override: There is no mass {override.mass:g}. Choose from {offered}."
-            )
-        layers[override.mass].append(override)
-    first_with: dict[object, float] = {}
-    for mass, tables in layers.items():
-        part = _at_mass(_inherited(*tables), mass)
-        events = part.files, part.tree, part.cuts, tuple(part.weights.values())
-        if part.files and (other := first_with.setdefault(events, mass)) != mass:
-            raise InputError(
-                f"The masses {other:g} and {mass:g} would have the same events. "
-                "Put {mass} in files, cuts or weights."
-            )
-    return layers
+def _stamp(job: Job) -> tuple[str, str]:
+    with located(next(iter(job.plans))):
+        return "" if isinstance(job.path, Path) else job.path, stamp(job.path)
+
+
+def _filled(job: Job) -> tuple[dict[str, Sums], str]:
+    return _read(job), checksum(job.path)
+
+
+def _problem(job: Job) -> str | None:
+    try:
+        _read(job)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _read(job: Job) -> dict[str, Sums]:
+    # Once a large block has been freed, glibc keeps its heap between chunks: far fewer page faults.
+    np.empty(30_000_000, np.uint8)
+    fillers = {key: Filler(plan) for key, plan in job.plans.items()}
+    branches = {b: user for plan in job.plans.values() for b, user in plan.program.branches.items()}
+    with located(", ".join(list(job.plans)[:3])), open_root(job.path) as directory:
+        generated = {
+            key: stored_sum(plan.generated, directory, job.path, job.tree, job.stop)
+            for key, plan in job.plans.items()
+        }
+        for chunk in Tree(directory, job.path, job.tree).chunks(branches, job.stop):
+            for filler in fillers.values():
+                filler.add(chunk)
+            del chunk  # before the next is read
+    events = f"the {'' if job.stop is None else 'first '}events in {job.path}"
+    sums = {}
+    for key, filler in fillers.items():
+        with located(key):
+            sums[key] = filler.sums(events)._replace(generated=generated[key])
+    return sums

@@ -8,9 +8,9 @@ from hepstatlim.analysis.document import located
 from hepstatlim.analysis.efficiency import SAME_MASS, Efficiency, read_efficiency
 from hepstatlim.analysis.inputs import Inputs, at_mass
 from hepstatlim.analysis.schema import Estimate, ObjectDocument, ObjectRegion
-from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield
-from hepstatlim.io.root_objects import Array, Bins, read_bins
-from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield, Yields, raw_counts
+from hepstatlim.io.root_objects import Array, Bins, bin_index, read_bins
+from hepstatlim.model.errors import InputError
 from hepstatlim.model.measured import Measured
 
 BACKGROUND = "background"
@@ -36,19 +36,20 @@ class ObjectAnalysis:
         has_background = any(r.background is not None for r in document.regions.values())
         self.processes = [SIGNAL, BACKGROUND] if has_background else [SIGNAL]
 
-    def yields(self, masses: Sequence[float], unit: str) -> list[RegionYields]:
-        """Return every region, with the signal at some masses for a cross section of 1 unit."""
-        return [self._region(name, masses, unit) for name in self._document.regions]
+    def yields(self, masses: Sequence[float], unit: str) -> Yields:
+        """Return every region at some masses, with the signal for a cross section of 1 unit."""
+        regions = [self._region(name, masses, unit) for name in self._document.regions]
+        return Yields({mass: [region[mass] for region in regions] for mass in masses})
 
     def _simulated_masses(self) -> tuple[float, ...]:
         grids = [efficiency.curve.masses for efficiency in self._efficiencies.values()]
-        if not grids or not all(_same(grid, grids[0]) for grid in grids):
+        if not grids or not all(same_axis(grid, grids[0]) for grid in grids):
             raise InputError(
                 "signal.masses: The efficiencies do not give one set of masses. List the masses."
             )
         return tuple(grids[0].tolist())
 
-    def _region(self, name: str, masses: Sequence[float], unit: str) -> RegionYields:
+    def _region(self, name: str, masses: Sequence[float], unit: str) -> dict[float, RegionYields]:
         general, region = self._document.analysis, self._document.regions[name]
         reader = _RegionReader(region, self._inputs)
         observed, backgrounds = None, []
@@ -74,7 +75,7 @@ class ObjectAnalysis:
                         f"It has one value per mass, but the region has {reader.size} bins. Pick "
                         'one with bin =, or name a histogram per mass: "file.root:eff_{mass}".'
                     )
-        return RegionYields(name, observed, backgrounds, signals)
+        return {mass: RegionYields(name, observed, backgrounds, signals[mass]) for mass in masses}
 
 
 class _RegionReader:
@@ -96,21 +97,9 @@ class _RegionReader:
         if source is None:
             raise InputError('This region is not blind. Give a count, or "file.root:name".')
         bins = self._bins(source)
-        counts = np.round(bins.values)
-        if (odd := (counts < 0) | ~np.isclose(bins.values, counts, rtol=1e-9, atol=1e-9)).any():
-            raise InputError(
-                f"{bins.values[odd][0]:g} is not a number of events. "
-                "Give raw counts, neither weighted, scaled nor subtracted."
-            )
         if isinstance(source, Estimate) and any(source.errors):
             raise InputError("A count has its Poisson error already. Give the count alone.")
-        errors_from_fill = bins.edges is not None and bins.variances is not None
-        if errors_from_fill and np.any(bins.variances) and not _same(bins.variances, counts, 1e-5):
-            raise InputError(
-                f"The errors of {source} are not the square roots of its contents, so it is "
-                "weighted or scaled. Give raw counts."
-            )
-        return counts
+        return raw_counts(bins.values, None if bins.edges is None else bins.variances, source)
 
     def background(self, source: Estimate | str, region: str) -> list[Yield]:
         bins = self._bins(source)
@@ -168,7 +157,7 @@ class _RegionReader:
 
     def _check_axis(self, edges: Array, labels: tuple[str, ...]) -> None:
         relabelled = labels and self._labels and labels != self._labels
-        if relabelled or not (self._edges is None or _same(edges, self._edges)):
+        if relabelled or not (self._edges is None or same_axis(edges, self._edges)):
             raise InputError(
                 "Its bin edges or labels differ from those of the region's other histograms. "
                 "Give them one binning."
@@ -176,15 +165,8 @@ class _RegionReader:
         self._edges, self._labels = edges, labels or self._labels
 
     def _picked(self, bins: Bins, wanted: int | str) -> Bins:
-        if isinstance(wanted, str):
-            if wanted not in self._labels:
-                raise InputError(f"No bin is labelled {wanted!r}. {nearest(wanted, self._labels)}")
-            wanted = self._labels.index(wanted) + 1
-        if not 1 <= wanted <= bins.values.size:
-            raise InputError(
-                f"There is no bin {wanted}. Pick one from 1 to {bins.values.size}, as ROOT counts."
-            )
-        one = slice(wanted - 1, wanted)
+        index = bin_index(wanted, self._labels, bins.values.size)
+        one = slice(index, index + 1)
         variances = None if bins.variances is None else bins.variances[one]
         return bins._replace(values=bins.values[one], variances=variances)
 
@@ -202,7 +184,8 @@ class _RegionReader:
         return bins
 
 
-def _same(first: Array | None, second: Array, tolerance: float = SAME_MASS) -> bool:
-    if first is None or first.shape != second.shape:
+def same_axis(first: Array, second: Array) -> bool:
+    """Whether two rows of edges or masses agree as well as float32 can."""
+    if first.shape != second.shape:
         return False
-    return bool(np.allclose(first, second, rtol=tolerance, atol=1e-12 * np.abs(second).max()))
+    return bool(np.allclose(first, second, rtol=SAME_MASS, atol=1e-12 * np.abs(second).max()))

@@ -6,11 +6,14 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from hepstatlim.io.root_files import Location, remote_files, stamp
 from hepstatlim.model.errors import InputError, nearest
 
 # A fill may read a hundredth of a large ntuple, so hashing all of it would take longer than that.
 MAX_WHOLE_HASH = 100_000_000
 HASHED_END = 1_000_000
+
+MASS = "{mass}"
 
 
 def mass_text(mass: float) -> str:
@@ -20,7 +23,7 @@ def mass_text(mass: float) -> str:
 
 def at_mass(pattern: str, mass: float) -> str:
     """Put a mass in place of {mass}."""
-    return pattern.replace("{mass}", mass_text(mass))
+    return pattern.replace(MASS, mass_text(mass))
 
 
 class Inputs:
@@ -28,20 +31,31 @@ class Inputs:
 
     def __init__(self, analysis_file: Path) -> None:
         self._folder = analysis_file.parent
-        self._used = {analysis_file.name: analysis_file}
+        self._used: dict[str, Location] = {analysis_file.name: analysis_file}
+        self.known: dict[Location, str] = {}
+        """Checksums that were taken while filling, or that the cache holds."""
+
+    def __len__(self) -> int:
+        """Return the number of files used so far."""
+        return len(self._used)
 
     def file(self, name: str) -> Path:
-        """Return the path of one file."""
+        """Return the path of one local file."""
         path = self._path(name)
         if not os.path.isfile(path):  # noqa: PTH113, as Path.is_file raises on an overlong name
             raise InputError(f"There is no file {path}. {self._advice(name)}")
         self._used[Path(name).as_posix()] = path
         return path
 
-    def files(self, patterns: Iterable[str]) -> list[Path]:
+    def files(self, patterns: Iterable[str]) -> list[Location]:
         """Return the files that match some patterns, each once. Every pattern must match."""
-        found: dict[Path, Path] = {}
+        found: dict[Location, Location] = {}
         for pattern in patterns:
+            if "://" in pattern:
+                if not (urls := remote_files(pattern)):
+                    raise InputError(f"No file matches {pattern}. Check the pattern.")
+                found |= {url: self._url(url) for url in urls}
+                continue
             wanted = os.path.expanduser(pattern)  # noqa: PTH111
             names = glob.glob(wanted, root_dir=self._folder, recursive=True)  # noqa: PTH207
             for name in sorted(names) or [pattern]:
@@ -49,17 +63,21 @@ class Inputs:
                 found.setdefault(path.resolve(), path)
         return list(found.values())
 
-    def stored_object(self, reference: str) -> tuple[Path, str]:
+    def stored_object(self, reference: str) -> tuple[Location, str]:
         """Split "file.root:key" into a path and a key."""
         name, found, key = reference.partition(".root:")
         name, _, key = (name + ".root", "", key) if found else reference.rpartition(":")
         if not (name and key.strip()):
             raise InputError(f'{reference!r} names no object. Write it as "file.root:name".')
-        return self.file(name), key.strip()
+        return self._url(name) if "://" in name else self.file(name), key.strip()
 
     def checksums(self) -> dict[str, str]:
         """Return a checksum of every file used so far."""
-        return {name: _checksum(path) for name, path in self._used.items()}
+        return {name: self.known.get(path) or checksum(path) for name, path in self._used.items()}
+
+    def _url(self, name: str) -> str:
+        self._used[name] = name
+        return name
 
     def _path(self, name: str) -> Path:
         if "://" in name:
@@ -73,7 +91,10 @@ class Inputs:
         return nearest(name, others) if others else "Paths are relative to the analysis file."
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Location) -> str:
+    """Return a hash of a local file, or the unique ID of a remote one."""
+    if not isinstance(path, Path):
+        return stamp(path)
     size = path.stat().st_size
     with path.open("rb") as stream:
         if size <= MAX_WHOLE_HASH:

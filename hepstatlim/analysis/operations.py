@@ -17,7 +17,7 @@ class Operation(NamedTuple):
     """A function of arrays, and how many it takes."""
 
     arity: int
-    apply: Callable[..., Values]
+    apply: Callable[..., Any]
 
 
 def undefined(values: Values) -> Any:
@@ -27,6 +27,8 @@ def undefined(values: Values) -> Any:
 
 def both(a: Values, b: Values) -> Values:
     """Return a && b. A false side decides, whatever the other is."""
+    if a.dtype == b.dtype == bool:
+        return np.asarray(a & b)
     result = _truth(a) & _truth(b)
     return _unless(result & (undefined(a) | undefined(b)), result)
 
@@ -52,7 +54,10 @@ def _choose(condition: Values, yes: Values, no: Values) -> Values:
 
 
 def _comparison(compare: Callable[..., Any]) -> Operation:
-    return Operation(2, lambda a, b: _unless(undefined(a) | undefined(b), compare(a, b)))
+    def compared(a: Values, b: Values) -> Values:
+        return _unless(undefined(a), _unless(undefined(b), compare(a, b)))
+
+    return Operation(2, compared)
 
 
 def _numeric(arity: int, function: Callable[..., Any]) -> Operation:
@@ -69,6 +74,10 @@ def _remainder(a: Values, b: Values) -> Values:
     return _unless((a < 0) | (b <= 0) | (a % 1 != 0) | (b % 1 != 0), a % b)
 
 
+def _bits(a: Values, mask: Values) -> Values:
+    return _unless((a % 1 != 0) | (np.abs(a) >= 2.0**53), a.astype(np.int64) & int(mask)) * 1.0
+
+
 OPERATORS = {
     "+": _numeric(2, np.add),
     "-": _numeric(2, np.subtract),
@@ -76,6 +85,7 @@ OPERATORS = {
     "/": _numeric(2, lambda a, b: _unless(b == 0, a / b)),
     "%": _numeric(2, _remainder),
     "^": _numeric(2, np.power),
+    "&": _numeric(2, _bits),
     "negative": _numeric(1, np.negative),
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
@@ -104,9 +114,13 @@ FUNCTIONS = {
     **dict.fromkeys(("min", "minimum"), _numeric(2, np.minimum)),
     **dict.fromkeys(("max", "maximum"), _numeric(2, np.maximum)),
     **dict.fromkeys(("finite", "isfinite"), _numeric(1, np.isfinite)),
+    "alt$": Operation(2, lambda value, other: np.where(undefined(value), other, value)),
     "isnan": _numeric(1, np.isnan),
     "hypot": _numeric(2, np.hypot),
     "where": OPERATORS["?"],
     "pi": _numeric(0, lambda: np.pi),
     "twopi": _numeric(0, lambda: 2 * np.pi),
 }
+
+ON_NUMBERS = OPERATORS | FUNCTIONS
+CONDITIONS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!"}

@@ -1,25 +1,31 @@
 """From an analysis file to the model at each mass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from hepstatlim.analysis.assembly import assemble, normalisations
+from hepstatlim.analysis.assembly import Rules, Treatment, assemble, normalisations
 from hepstatlim.analysis.document import located, read_document
 from hepstatlim.analysis.from_objects import ObjectAnalysis
 from hepstatlim.analysis.inputs import Inputs, mass_text
 from hepstatlim.analysis.prediction import read_theory, theory_unit
-from hepstatlim.analysis.schema import NtupleDocument, ObjectDocument
-from hepstatlim.analysis.yields import RegionYields
+from hepstatlim.analysis.sample_schema import SampleDocument
+from hepstatlim.analysis.schema import ObjectDocument
+from hepstatlim.analysis.work import CacheOption, Work
+from hepstatlim.analysis.yields import CutFlow, Yields
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.theory import Theory
 from hepstatlim.model.binned import Model
-from hepstatlim.model.checks import choice, finite
+from hepstatlim.model.checks import choice, finite, whole
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.merging import merged
 from hepstatlim.model.options import Options
+
+if TYPE_CHECKING:
+    from hepstatlim.analysis.cells import Cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +43,16 @@ class Analysis:
     """Of each input file, by its name relative to the analysis file."""
     sample_labels: dict[str, str] = field(default_factory=dict)
     """The ``label`` of each background that has one."""
+    hepdata: dict[str, str] = field(default_factory=dict)
+    """The [hepdata] table."""
+    cells: "Cells | None" = None
+    """Where the selection depends on the mass, and there are several masses."""
+    cut_flows: Mapping[str, CutFlow] = field(default_factory=dict)
+    """Of ntuples, by region."""
+    exposures: dict[str, float] = field(default_factory=dict)
+    """By region, the events that are produced for a cross section of one unit."""
+    notes: tuple[str, ...] = ()
+    """What was smoothed, pruned or floored, and which histograms have no MC statistics."""
 
 
 class Form(Protocol):
@@ -50,74 +66,129 @@ class Form(Protocol):
     def processes(self) -> Sequence[str]:
         """The names of the simulated samples."""
 
-    def yields(self, masses: Sequence[float], unit: str) -> list[RegionYields]:
-        """Return every region, with the signal at some masses for a cross section of 1 unit."""
+    def yields(self, masses: Sequence[float], unit: str) -> Yields:
+        """Return every region at some masses, with the signal for a cross section of 1 unit."""
 
 
-def read_analysis(path: str | PathLike[str], masses: Iterable[float] | None = None) -> Analysis:
-    """Read an analysis file and its inputs, for all its masses or for the listed ones."""
-    path = Path(path)
-    document = read_document(path)
-    inputs = Inputs(path)
-    with located(path):
-        # All that can fail quickly comes before the ntuples are read.
-        defaults, unit, interpolation = _limit_table(document)
-        form = _form(document, inputs)
-        chosen = _chosen(form.masses, masses)
-        norms = normalisations(document.systematics, form.processes, document.regions)
-        with located("theory"):
-            table = document.theory
-            theory = read_theory(table, form.masses, unit, inputs) if table else None
-        regions = form.yields(chosen, unit)
-        models = {}
-        for mass in chosen:
-            with located(f"mass {mass_text(mass)}"):
-                parts = assemble(regions, mass, norms, document.analysis.mc_statistics)
-                models[mass] = Model(*parts, unit=unit, defaults=defaults)
-                if document.analysis.merge:
-                    models[mass] = merged(models[mass])
-        _check_signal(models, document)
-    general = document.analysis
-    labels = {
-        "luminosity": str(general.luminosity),
-        "energy": general.energy,
-        **dict(document.plot),
-    }
-    backgrounds = document.backgrounds if isinstance(document, NtupleDocument) else {}
-    return Analysis(
-        models=models,
-        theory=theory,
-        unit=unit,
-        interpolation=interpolation,
-        labels={key: text for key, text in labels.items() if text is not None},
-        checksums=inputs.checksums(),
-        sample_labels={name: b.label for name, b in backgrounds.items() if b.label},
-    )
+def read_analysis(
+    path: str | PathLike[str],
+    masses: Iterable[float] | None = None,
+    *,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    cache: CacheOption = True,
+    blind: bool = False,
+) -> Analysis:
+    """Read an analysis file and its inputs, for all its masses or for the listed ones.
+
+    Ntuples are spread over ``workers`` or an ``executor``. ``cache`` is a folder, False for none,
+    or True for the user's cache folder. ``blind`` hides the data even if the file does not.
+    """
+    return Reading(path, masses, Work(workers, executor, cache), blind=blind).analysis()
 
 
-def _form(document: ObjectDocument | NtupleDocument, inputs: Inputs) -> Form:
+class Reading:
+    """An analysis file, with all checked that can be before its samples are read."""
+
+    def __init__(
+        self, path: str | PathLike[str], masses: Iterable[float] | None, work: Work, *, blind: bool
+    ) -> None:
+        if work.workers is not None:
+            whole(work.workers, "workers", least=1)
+        self.path = Path(path)
+        document = read_document(self.path)
+        if blind:
+            general = document.analysis.model_copy(update={"blind": True})
+            document = document.model_copy(update={"analysis": general})
+        self.document = document
+        self.inputs = Inputs(self.path)
+        with located(self.path):
+            self._defaults, self.unit, self.interpolation = _limit_table(document)
+            self.form = form = _form(document, self.inputs, work)
+            self.masses = _chosen(form.masses, masses)
+            self._norms = normalisations(document.systematics, form.processes, document.regions)
+            with located("theory"):
+                table = document.theory
+                self.theory = (
+                    read_theory(table, form.masses, self.unit, self.inputs) if table else None
+                )
+        general = document.analysis
+        labels = {"luminosity": str(general.luminosity), "energy": general.energy}
+        self.labels = _stated({**labels, **dict(document.plot)})
+
+    def analysis(self) -> Analysis:
+        """Read the samples, and make the models."""
+        document, rules = self.document, _rules(self.document)
+        with located(self.path):
+            read = self.form.yields(self.masses, self.unit) if self.masses else Yields({})
+            models, notes = {}, list(read.notes)
+            for mass, regions in read.regions.items():
+                with located(f"mass {mass_text(mass)}"):
+                    model, more = assemble(
+                        regions, mass, self._norms, rules, unit=self.unit, defaults=self._defaults
+                    )
+                    models[mass] = merged(model) if document.analysis.merge else model
+                    notes += more
+            _check_signal(models, document)
+        backgrounds = document.backgrounds if isinstance(document, SampleDocument) else {}
+        luminosity = document.analysis.luminosity
+        return Analysis(
+            models=models,
+            theory=self.theory,
+            unit=self.unit,
+            interpolation=self.interpolation,
+            labels=self.labels,
+            checksums=self.inputs.checksums(),
+            sample_labels=_stated({name: b.label for name, b in backgrounds.items()}),
+            hepdata=_stated(dict(document.hepdata)),
+            cells=read.cells,
+            cut_flows=read.cut_flows,
+            exposures={
+                name: (getattr(region, "luminosity", None) or luminosity).per(self.unit)
+                for name, region in document.regions.items()
+            },
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+
+def _stated(texts: Mapping[str, str | None]) -> dict[str, str]:
+    return {key: text for key, text in texts.items() if text is not None}
+
+
+def _form(document: ObjectDocument | SampleDocument, inputs: Inputs, work: Work) -> Form:
     if isinstance(document, ObjectDocument):
         return ObjectAnalysis(document, inputs)
-    from hepstatlim.analysis.from_ntuples import NtupleAnalysis  # hist and lark are slow to load
+    from hepstatlim.analysis.from_samples import SampleAnalysis  # lark is slow to load
 
-    return NtupleAnalysis(document, inputs)
+    return SampleAnalysis(document, inputs, work)
 
 
-def _check_signal(models: dict[float, Model], document: ObjectDocument | NtupleDocument) -> None:
+def _rules(document: ObjectDocument | SampleDocument) -> Rules:
+    rules = Rules(**{key: value for key, value in document.analysis if key in Rules._fields})
+    if isinstance(document, ObjectDocument):
+        return rules
+    treatments = {
+        name: Treatment(entry.shape_only, entry.smooth, entry.error_on_error)
+        for name, entry in document.systematics.items()
+    }
+    return rules._replace(treatments=treatments)
+
+
+def _check_signal(models: dict[float, Model], document: ObjectDocument | SampleDocument) -> None:
     """Refuse an analysis with no signal at any mass. One mass without it does not stop a scan."""
     if not models or any(model.has_signal for model in models.values()):
         return
     searched = [name for name, region in document.regions.items() if not region.control]
     where = ", ".join(f"regions.{name}" for name in searched or document.regions)
     cure = "Give an efficiency above 0."
-    if isinstance(document, NtupleDocument):
+    if isinstance(document, SampleDocument):
         cure = "Loosen the cuts there, in [signal] or in [analysis], or check the weights."
     masses = ", ".join(map(mass_text, models))
     raise InputError(f"{where}: The selection leaves no signal at mass {masses}. {cure}")
 
 
 def _limit_table(
-    document: ObjectDocument | NtupleDocument,
+    document: ObjectDocument | SampleDocument,
 ) -> tuple[dict[str, Any], str, str | None]:
     """Return the options of the limit, its unit, and the interpolation between masses."""
     with located("theory"):

@@ -1,4 +1,4 @@
-"""The tables and keys of an analysis file, in its two forms. See docs/analysis-file.md."""
+"""The tables and keys of an analysis file, but for its samples. See docs/analysis-file.md."""
 
 from typing import Annotated, Any, Self
 
@@ -22,10 +22,6 @@ def _mc_statistics(value: Any) -> str:
     return choice(value, ("true", "false", "backgrounds"), "value")
 
 
-def _number_or_name(value: Any) -> int | str:
-    return value if type(value) is int else f.text(value)
-
-
 class General(Table):
     """[analysis]."""
 
@@ -34,12 +30,15 @@ class General(Table):
     blind: bool = True
     merge: bool = False
     mc_statistics: Annotated[str, PlainValidator(_mc_statistics)] = "true"
+    negative_bins: Annotated[str, f.one_of("error", "floor")] = "error"
+    empty_bins: Annotated[str, f.one_of("keep", "error", "floor")] = "keep"
+    floor: f.Positive = 1e-3
 
 
 class Systematic(Table):
     """An entry of [systematics]."""
 
-    norm: f.NormSize
+    norm: f.NormSize | None
     samples: f.Names = ("*",)
     regions: f.Names = ("*",)
     distribution: Distribution = "lognormal"
@@ -61,7 +60,7 @@ class Prediction(Table):
     file: f.Name | None = None
     unit: Annotated[str, f.one_of(*units.PICOBARNS)] | None = None
     band: Annotated[str, f.one_of(*BANDS)] | None = None
-    columns: Annotated[tuple[int | str, ...], f.each(_number_or_name)] = ()
+    columns: Annotated[tuple[int | str, ...], f.each(f.number_or_name)] = ()
     interpolation: f.Name | None = None
 
 
@@ -75,6 +74,14 @@ class Labels(Table):
     y_label: f.Text | None = None
 
 
+class Record(Table):
+    """[hepdata]."""
+
+    reaction: f.Text | None = None
+    location: f.Text | None = None
+    description: f.Text | None = None
+
+
 class Region(Table):
     """What a [regions.NAME] table has in both forms."""
 
@@ -85,10 +92,10 @@ class Region(Table):
 class Document(Table):
     """What both forms have."""
 
-    systematics: dict[f.Name, Systematic] = Field(default_factory=dict)
     theory: Prediction | None = None
     limit: dict[str, Any] = Field(default_factory=dict)
     plot: Labels = Field(default_factory=Labels)
+    hepdata: Record = Field(default_factory=Record)
 
 
 # The form for counts and efficiencies that are numbers or ROOT objects.
@@ -133,7 +140,7 @@ class ObjectRegion(Region):
     background: Source | None = None
     efficiency: Source | None = None
     efficiency_error: bool | None = None
-    bin: Annotated[int | str, PlainValidator(_number_or_name)] | None = None
+    bin: f.Bin | None = None
     luminosity: f.Luminosity | None = None
 
 
@@ -148,99 +155,6 @@ class ObjectDocument(Document):
     """A whole file."""
 
     analysis: General
+    systematics: dict[f.Name, Systematic] = Field(default_factory=dict)
     signal: ObjectSignal = Field(default_factory=ObjectSignal)
     regions: dict[f.Name, ObjectRegion] = Field(min_length=1)
-
-
-# The form for ntuples.
-
-
-class NtupleGeneral(General):
-    """[analysis]."""
-
-    tree: f.Name | None = None
-    cuts: f.Cuts = ()
-
-
-class Events(Table):
-    """The keys that say which events to take."""
-
-    tree: f.Name | None = None
-    cuts: f.Cuts = ()
-
-
-class Data(Events):
-    """[data]."""
-
-    files: f.Names
-
-
-class Simulation(Events):
-    """[simulation], which signal and backgrounds inherit."""
-
-    weights: f.Weights = Field(default_factory=dict)
-    generated: f.Positive | None = None
-
-
-class Simulated(Simulation):
-    """Files of simulated events."""
-
-    files: f.Names = ()
-    cross_section: f.CrossSection | None = None
-
-
-class Part(Simulated):
-    """Files of a background that share one normalisation."""
-
-    k_factor: f.Positive | None = None
-
-
-class Background(Part):
-    """[backgrounds.NAME]."""
-
-    parts: tuple[Part, ...] = ()
-    free: bool = False
-    label: f.Text | None = None
-
-
-class Override(Simulated):
-    """What differs for one signal mass."""
-
-    mass: f.Number
-
-
-class Signal(Events):
-    """[signal]."""
-
-    masses: f.Masses
-    files: f.Names = ()
-    weights: f.Weights = Field(default_factory=dict)
-    generated: Annotated[Any, f.one_or_list(f.positive)] = None
-    cross_section: Annotated[Any, f.one_or_list(units.cross_section)] = None
-    override: tuple[Override, ...] = ()
-
-
-class NtupleRegion(Region):
-    """[regions.NAME]."""
-
-    cuts: f.Cuts = ()
-    variable: f.Formula | None = None
-    bins: f.Edges = ()
-
-    @model_validator(mode="after")
-    def _template_is_whole(self) -> Self:
-        if (self.variable is None) == bool(self.bins):
-            raise InputError("Give both variable and bins for a template, or neither to count.")
-        return self
-
-
-class NtupleDocument(Document):
-    """A whole file."""
-
-    analysis: NtupleGeneral
-    define: dict[f.Name, f.Formula] = Field(default_factory=dict)
-    simulation: Simulation = Field(default_factory=Simulation)
-    data: Data | None = None
-    signal: Signal
-    backgrounds: dict[f.Name, Background] = Field(default_factory=dict)
-    regions: dict[f.Name, NtupleRegion] = Field(min_length=1)

@@ -1,14 +1,28 @@
-"""What both forms of the analysis file come down to, before systematics are applied."""
+"""What every form of the analysis file comes down to, before it becomes a model."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Factor
 from hepstatlim.model.parameters import Parameter
 
-SIGNAL = "signal"
+if TYPE_CHECKING:
+    from hepstatlim.analysis.cells import Cells
+
+SIGNAL, DATA = "signal", "data"
+
+Array = NDArray[np.float64]
+
+
+class Varied(NamedTuple):
+    """A process's events in each bin, at minus and plus one standard deviation of a systematic."""
+
+    down: Array
+    up: Array
 
 
 class Yield(NamedTuple):
@@ -16,21 +30,57 @@ class Yield(NamedTuple):
 
     process: str
     """The name by which systematics pick it."""
-    values: NDArray[np.float64]
-    variances: NDArray[np.float64] | None = None
+    values: Array
+    variances: Array | None = None
     """From the finite size of its simulation."""
     factors: tuple[tuple[Parameter, Factor], ...] = ()
     """Its own uncertain or free factors."""
     suffix: str = ""
     """Tells apart several yields of one process."""
+    variations: Mapping[str, Varied] = {}
+    """By the name of the systematic."""
 
 
 class RegionYields(NamedTuple):
-    """One region at every mass."""
+    """One region at one mass."""
 
     name: str
-    observed: NDArray[np.float64] | None
+    observed: Array | None
     """None where the region is blind."""
     backgrounds: list[Yield]
-    signals: dict[float, list[Yield]]
-    """By mass, for a cross section of one unit."""
+    signals: list[Yield]
+    """For a cross section of one unit."""
+
+
+class CutFlow(NamedTuple):
+    """The events of each sample that are left after each cut of a region. Blind data are absent."""
+
+    cuts: tuple[str, ...]
+    entries: Mapping[str, Array]
+    expected: Mapping[str, Array]
+
+
+class Yields(NamedTuple):
+    """All that was read."""
+
+    regions: dict[float, list[RegionYields]]
+    """By mass."""
+    cut_flows: Mapping[str, CutFlow] = {}
+    cells: "Cells | None" = None
+    notes: tuple[str, ...] = ()
+
+
+def raw_counts(values: Array, variances: Array | None, source: object) -> Array:
+    """Return observed counts, and refuse any that were weighted, scaled or subtracted."""
+    counts = np.round(values)
+    if (odd := (counts < 0) | ~np.isclose(values, counts, rtol=1e-9, atol=1e-9)).any():
+        raise InputError(
+            f"{values[odd][0]:g} is not a number of events. "
+            "Give raw counts, neither weighted, scaled nor subtracted."
+        )
+    if variances is not None and variances.any() and not np.allclose(variances, counts, 1e-5):
+        raise InputError(
+            f"The errors of {source} are not the square roots of its contents, so it is "
+            "weighted or scaled. Give raw counts."
+        )
+    return counts

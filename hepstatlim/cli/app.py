@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from cyclopts import App, Parameter
 
 from hepstatlim import __version__
-from hepstatlim.cli import scans, single, studies
+from hepstatlim.cli import analyses, scans, single, studies
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
 
 app = App(
@@ -20,6 +20,9 @@ app = App(
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
     scans.example,
+    analyses.init,
+    analyses.check,
+    analyses.tables,
     scans.scan,
     scans.plot,
     scans.p_values,

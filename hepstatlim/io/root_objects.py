@@ -1,14 +1,13 @@
 """Histograms, graphs and efficiencies from ROOT files, as plain arrays."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from uproot.behaviors.TH1 import TH1
 
-from hepstatlim.io.root_files import class_name, fetch, open_root, reading
-from hepstatlim.model.errors import InputError
+from hepstatlim.io.root_files import Location, class_name, fetch, open_root, reading
+from hepstatlim.model.errors import InputError, nearest
 
 Array = NDArray[np.float64]
 
@@ -44,18 +43,18 @@ class Curve(NamedTuple):
     """The denominators, where the values are binomial fractions."""
 
 
-def read_bins(path: Path, key: str) -> Bins:
+def read_bins(path: Location, key: str) -> Bins:
     """Read event counts from a one-dimensional histogram or a graph."""
     with open_root(path) as directory, reading(path):
         stored = fetch(directory, key, path)
         if class_name(stored) not in _GRAPH_ERRORS:
-            return _histogram(stored, f"{path}:{key}", "a TH1 of event counts")
+            return histogram_bins(stored, f"{path}:{key}", "a TH1 of event counts")
         graph = _ordered(_graph(stored), f"{path}:{key}")
         errors = (graph.down + graph.up) / 2
         return Bins(graph.values, errors**2 if errors.any() else None)
 
 
-def read_curve(path: Path, key: str) -> Curve:
+def read_curve(path: Location, key: str) -> Curve:
     """Read a graph's points, or the filled bins of a TH1 or TEfficiency at their centres."""
     where = f"{path}:{key}"
     with open_root(path) as directory, reading(path):
@@ -64,31 +63,49 @@ def read_curve(path: Path, key: str) -> Curve:
             return _ordered(_graph(stored), where)
         if class_name(stored) == "TEfficiency":
             return _ordered(_efficiency(stored, where), where)
-        bins = _histogram(stored, where, "a TGraph, TEfficiency or TH1 against mass")
+        bins = histogram_bins(stored, where, "a TGraph, TEfficiency or TH1 against mass")
     filled = bins.values != 0
     errors = np.zeros(filled.sum()) if bins.variances is None else np.sqrt(bins.variances[filled])
     return _ordered(Curve(_masses(bins, filled, where), bins.values[filled], errors, errors), where)
 
 
-def _histogram(stored: Any, where: str, wanted: str) -> Bins:
+def histogram_bins(stored: Any, where: str, wanted: str) -> Bins:
+    """Return the contents of a TH1. ``wanted`` says what to name in place of anything else."""
     if not isinstance(stored, TH1) or stored.kind != "COUNT":
         raise InputError(f"{where} is a {class_name(stored)}. Name {wanted}.")
+    values, squares = contents(stored, where)
+    axis = stored.axis()
+    return Bins(
+        values[1:-1],
+        None if squares is None else squares[1:-1],
+        np.array(axis.edges(), float),
+        axis_labels(axis),
+        (values[0], values[-1]),
+        (0.0, 0.0) if squares is None else (squares[0], squares[-1]),
+    )
+
+
+def contents(stored: Any, where: str) -> tuple[Array, Array | None]:
+    """Return a histogram's values with the flow bins, and its variances if it stores them."""
     values = np.array(stored.values(flow=True), float)
     squares = np.array(stored.member("fSumw2"), float)
     if not (np.isfinite(values).all() and np.isfinite(squares).all()):
         raise InputError(f"{where} holds a NaN or an infinity. Check the weights that filled it.")
-    axis = stored.axis()
-    return Bins(
-        values[1:-1],
-        squares[1:-1] if squares.size else None,
-        np.array(axis.edges(), float),
-        _labels(axis),
-        (values[0], values[-1]),
-        (squares[0], squares[-1]) if squares.size else (0.0, 0.0),
-    )
+    return values, squares.reshape(values.shape, order="F") if squares.size else None
 
 
-def _labels(axis: Any) -> tuple[str, ...]:
+def bin_index(wanted: int | str, labels: tuple[str, ...], size: int) -> int:
+    """Return the index of the bin with some label, or with some number as ROOT counts."""
+    if isinstance(wanted, str):
+        if wanted not in labels:
+            raise InputError(f"No bin is labelled {wanted!r}. {nearest(wanted, labels)}")
+        return labels.index(wanted)
+    if not 1 <= wanted <= size:
+        raise InputError(f"There is no bin {wanted}. Pick one from 1 to {size}, as ROOT counts.")
+    return wanted - 1
+
+
+def axis_labels(axis: Any) -> tuple[str, ...]:
     """Return a label per bin. Only some bins may have one, and ROOT keeps its bin number in it."""
     stored = axis.member("fLabels") or ()
     by_bin = {label.member("@fUniqueID") or i: str(label) for i, label in enumerate(stored, 1)}
@@ -117,7 +134,9 @@ def _graph(stored: Any) -> Curve:
 
 def _efficiency(stored: Any, where: str) -> Curve:
     passed, total = (
-        _histogram(stored.member(name), f"The histogram in {where}", "a TEfficiency in mass alone")
+        histogram_bins(
+            stored.member(name), f"The histogram in {where}", "a TEfficiency in mass alone"
+        )
         for name in ("fPassedHistogram", "fTotalHistogram")
     )
     filled = total.values > 0

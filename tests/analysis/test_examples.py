@@ -64,3 +64,12 @@ def test_root_objects_need_neither_the_ntuple_libraries_nor_numba(tmp_path):
         "print(sys.modules.keys() & {'numba', 'hist', 'lark'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).strip() == b"set()"
+
+
+def test_ntuple_search_finds_the_top_normalisation_that_it_simulated(tmp_path):
+    path = write_example("ntuple-search", tmp_path)
+    assert write_example("ntuple-search", tmp_path) == path
+    fit = hsl.fit(hsl.load(path, mass=800))
+    name = "ttbar normalisation"
+    assert fit.values[name] == pytest.approx(1.1, abs=3 * fit.errors[name])
+    assert fit.errors[name] < 0.04

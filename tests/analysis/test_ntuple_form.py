@@ -190,9 +190,9 @@ def test_empty_tree_adds_nothing(read, ntuple):
     assert read(FILE).models[200].counts.tolist() == [1, 2, 2]
 
 
-def test_jagged_branch_is_refused(read, ntuple):
+def test_list_as_a_variable_is_refused(read, ntuple):
     ntuple("data_c.root", n=[1, 1], x=ak.Array([[0.5], [1.0, 1.5]]))
-    with pytest.raises(InputError, match="one number per event"):
+    with pytest.raises(InputError, match="a list of values per event"):
         read(FILE)
 
 
@@ -200,6 +200,34 @@ def test_negative_total_names_the_bin(read, ntuple):
     ntuple("top.root", n=[1, 1, 2], x=[0.5, 1.5, 0], w=[1.0, -1.0, 1.0])
     with pytest.raises(InputError, match="'SR', bin 1: the expected background is negative"):
         read(FILE)
+    analysis = read(FILE.replace("[analysis]", '[analysis]\nnegative_bins = "floor"\nfloor = 0.5'))
+    assert analysis.models[200].background_yields == pytest.approx([2, 0.5, 2])
+    assert widths(analysis.models[200])["MC statistics (background) in SR[1]"] == pytest.approx(4)
+    assert "Floored in SR at 200: bins [1]" in analysis.notes
+
+
+def test_empty_bin_is_kept_refused_or_floored(read, ntuple):
+    ntuple("top.root", n=[1, 2], x=[0.5, 0], w=[1.0, 1.0])
+
+    def background(policy):
+        text = FILE.replace("[analysis]", f'[analysis]\nempty_bins = "{policy}"')
+        return read(text, [200]).models[200].background_yields.tolist()
+
+    assert (background("keep"), background("floor")) == ([2, 0, 2], [2, 1e-3, 2])
+    with pytest.raises(InputError, match="'SR', bin 1: the expected background is 0"):
+        background("error")
+
+
+def test_data_streams_and_samples_can_keep_to_some_regions(read):
+    streams = """parts = [{ files = "data_a.root", regions = "SR" },
+                          { files = "data_b.root", regions = "CR" }]"""
+    text = FILE.replace('files = "data_*.root"', streams)
+    text += (
+        '[backgrounds.fakes]\nfiles = "data_a.root"\ninherit = false\nscale = 0.25\nregions = "CR"'
+    )
+    model = read(text).models[200]
+    assert model.counts.tolist() == [1, 1, 1]
+    assert model.background_yields == pytest.approx([4, 1, 8.25])
 
 
 @pytest.mark.parametrize(
@@ -207,9 +235,9 @@ def test_negative_total_names_the_bin(read, ntuple):
     [
         ("n >= 2", "n >= 1", "both regions 'SR' and 'CR'"),
         ('"n > 0"', '"nn > 0"', "define.good 'nn > 0' uses 'nn'.*Did you mean 'n'"),
-        ("n == 1", "x > {mass}", "regions.SR.cuts .*all masses share"),
+        ('gen = "w"', 'gen = "w * {mass}"', "backgrounds.top: .*same at every mass"),
+        ("[analysis]", '[analysis]\nhistogram = "h"', "define is for ntuples"),
         ('"top.root"', '["top.root", "tpo*.root"]', "backgrounds.top: .*Did you mean 'top.root'"),
-        ('"top.root"', '"root://host/top.root"', "not a local file"),
         ("signal_{mass}", "signal_200", "would have the same events"),
         ("[20, 10]", "[20]", "signal: generated has 1 entries for 2 masses"),
         ("generated = [20, 10]", "", "signal at 87.5: Give generated"),

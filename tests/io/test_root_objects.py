@@ -4,7 +4,9 @@ import pytest
 import uproot
 
 from hepstatlim.io.ntuples import read_chunks
+from hepstatlim.io.root_files import open_root
 from hepstatlim.io.root_objects import read_bins, read_curve
+from hepstatlim.io.root_templates import read_parameter, read_template
 from hepstatlim.model.errors import InputError
 
 
@@ -95,14 +97,29 @@ def test_efficiencies_written_by_root(known):
     assert read_curve(known, "eff_weighted").trials is None
 
 
+def test_templates_and_parameters_written_by_root(known):
+    with open_root(known) as directory:
+        assert read_parameter(directory, known, "sum_of_weights") == 1234.5
+        assert read_template(directory, known, "scaled_no_sumw2").variances is None
+        two_d = read_template(directory, known, "two_d")
+        np.testing.assert_equal(two_d.variances, directory["two_d"].variances(flow=True))
+        with pytest.raises(InputError, match="is a TProfile"):
+            read_template(directory, known, "profile")
+
+
 def test_nanoaod_reads_alike_as_ttree_and_rntuple(shared):
-    branches = dict.fromkeys(["nMuon", "MET_pt", "HLT_IsoMu24"], "the test")
+    branches = dict.fromkeys(["nMuon", "MET_pt", "HLT_IsoMu24", "Muon_pt"], "the test")
     (tree,), (rntuple,) = (
         read_chunks(shared / "data/ntuples/nanoaod" / name, "Events", branches)
         for name in ("nano_dy.root", "nano_dy_rntuple.root")
     )
     assert tree.size == 40
+    first, second = tree.columns.pop("Muon_pt"), rntuple.columns.pop("Muon_pt")
     np.testing.assert_equal(tree.columns, rntuple.columns)
+    np.testing.assert_equal(first.numbers, second.numbers)
+    np.testing.assert_equal(
+        [first.layout.counts, second.layout.counts], [tree.columns["nMuon"]] * 2
+    )
 
 
 def test_tree_written_by_root_3(shared):

@@ -1,0 +1,152 @@
+"""Sums from a TH1 or TH2 per sample and region."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from hepstatlim.analysis.document import located
+from hepstatlim.analysis.from_objects import same_axis
+from hepstatlim.analysis.generated import stored_sum
+from hepstatlim.analysis.inputs import MASS, at_mass
+from hepstatlim.analysis.sample_schema import Region, SampleDocument, Stored
+from hepstatlim.analysis.samples import Component
+from hepstatlim.analysis.sums import Sums
+from hepstatlim.analysis.yields import DATA, Array, raw_counts
+from hepstatlim.io.root_files import Location, open_root
+from hepstatlim.io.root_templates import Template, read_template
+from hepstatlim.model.errors import InputError
+
+
+class Histograms:
+    """Reads the components of an analysis."""
+
+    windowed: Sequence[str] = ()
+
+    def __init__(self, document: SampleDocument) -> None:
+        self._document = document
+        self._axes: dict[str, Template] = {}
+        self._owners: dict[str, Component] = {}
+        self._sizes: dict[str, int] = {}
+        self.bins: dict[str, slice] = {}
+        self.notes: list[str] = []
+
+    def sums(self, components: Sequence[Component], masses: Sequence[float]) -> list[Sums]:
+        """Return the sums of each component, over its files."""
+        users: dict[Location, list[Component]] = defaultdict(list)
+        for component in components:
+            for path in component.files:
+                users[path].append(component)
+        contents: dict[Component, list[tuple[str, Array]]] = defaultdict(list)
+        generated: dict[Component, float] = defaultdict(float)
+        for path, own in users.items():
+            with open_root(path) as directory:
+                for component in own:
+                    with located(component.key):
+                        if isinstance(stored := component.part.generated, Stored):
+                            generated[component] += stored_sum(stored, directory, path, None)
+                        for region, key in self._keys(component).items():
+                            self._claim(f"{path}:{key}", component)
+                            template = read_template(directory, path, key)
+                            binned = self._binned(template, component, region, f"{path}:{key}")
+                            contents[component].append((region, binned))
+        stop = 0
+        for name in self._document.regions:
+            if name not in self._sizes:
+                raise InputError(f"regions.{name}: No sample is for it. Add one, or remove it.")
+            self.bins[name] = slice(stop, stop := stop + self._sizes[name])
+        sums = []
+        for component in components:
+            total = np.zeros((2, 1, stop))
+            for name, binned in contents[component]:
+                total[:, 0, self.bins[name]] += binned
+            sums.append(Sums(total[:1], total[1], generated[component]))
+        return sums
+
+    def _keys(self, component: Component) -> dict[str, str]:
+        general, keys = self._document.analysis, dict[str, str]()
+        for name in component.regions:
+            region = self._document.regions[name]
+            if component.process == DATA and general.blind and not region.control:
+                continue
+            if not (key := component.part.histogram or region.histogram or general.histogram):
+                raise InputError(f'Name its histogram in {name!r} with histogram = "...".')
+            key = component.renamed.replace("{nominal}", key)
+            key = key.replace("{region}", name).replace("{sample}", component.process)
+            if component.mass is None and MASS in key:
+                raise InputError(f"{key!r} has {MASS}, which only the signal's histogram may have.")
+            key = key if component.mass is None else at_mass(key, component.mass)
+            for other in (other for other, taken in keys.items() if taken == key):
+                raise InputError(
+                    f"{key!r} would count in both {other!r} and {name!r}. "
+                    "Put {region} in its name, or limit the sample with regions = [...]."
+                )
+            keys[name] = key
+        return keys
+
+    def _claim(self, where: str, component: Component) -> None:
+        """Refuse a histogram that two backgrounds share, as when {sample} is forgotten."""
+        if component.process in self._document.backgrounds and not component.stands_for:
+            first = self._owners.setdefault(where, component)
+            if first.process != component.process:
+                raise InputError(f"{where} is {first.key} already. Put {{sample}} in its name.")
+
+    def _binned(self, template: Template, component: Component, name: str, where: str) -> Array:
+        """Return the values and variances in the region's bins, row by row for a TH2."""
+        region, (values, variances, axes, _) = self._document.regions[name], template
+        if variances is None and component.process != DATA and not component.stands_for:
+            self.notes.append(f"No MC statistics for {where}: it is scaled, and has no Sumw2")
+        both = np.array([values, np.zeros_like(values) if variances is None else variances])
+        if len(axes) > 1:
+            if region.bins or any(e.smooth for e in self._document.systematics.values()):
+                raise InputError(f"{where} is a TH2, which takes neither bins nor smooth.")
+        elif region.bins:
+            both = _rebinned(both, axes[0], region.bins, where)
+            template = template._replace(edges=(np.array(region.bins),), labels=((),))
+        self._check_axes(template, name, where)
+        for axis in range(1, both.ndim):
+            both = _without_flow(both, axis, region, where)
+        both = both.reshape(2, -1)
+        if component.process == DATA:
+            both[0] = raw_counts(both[0], both[1], where)
+        self._sizes[name] = both.shape[1]
+        return both
+
+    def _check_axes(self, template: Template, name: str, where: str) -> None:
+        first = self._axes.setdefault(name, template)
+        labelled = any(first.labels) and any(template.labels)
+        if (
+            len(first.edges) != len(template.edges)
+            or not all(map(same_axis, first.edges, template.edges))
+            or (labelled and first.labels != template.labels)
+        ):
+            raise InputError(
+                f"The bin edges or labels of {where} differ from those of the other histograms "
+                f"of {name!r}. Give them one binning, or list edges that all have under bins."
+            )
+        if any(template.labels):
+            self._axes[name] = template
+
+
+def _rebinned(both: Array, edges: Array, wanted: Sequence[float], where: str) -> Array:
+    """Merge bins, and move those outside the wanted edges into the flow bins."""
+    found = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
+    tolerance = 1e-4 * np.diff(edges).min()
+    for edge, closest in zip(wanted, edges[found], strict=True):
+        if abs(edge - closest) > tolerance:
+            raise InputError(f"{where} has no bin edge at {edge:g}. The nearest is {closest:.10g}.")
+    return np.add.reduceat(both, [0, *(found + 1)], axis=1)
+
+
+def _without_flow(both: Array, axis: int, region: Region, where: str) -> Array:
+    both = np.moveaxis(both, axis, 1)
+    if region.overflow == "fold":
+        both = np.add.reduceat(both, [0, *range(2, both.shape[1] - 1)], axis=1)
+    elif region.overflow == "error" and both[0, [0, -1]].any():
+        raise InputError(
+            f"{where} has {both[0, 0].sum():g} below its bins and {both[0, -1].sum():g} above. "
+            'Set overflow = "fold" in the region to add them to the end bins, or "drop".'
+        )
+    else:
+        both = both[:, 1:-1]
+    return np.moveaxis(both, 1, axis)

@@ -1,0 +1,63 @@
+"""What a file gives before it is normalised."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepstatlim.analysis.yields import Array
+from hepstatlim.model.errors import InputError
+
+MAX_CELLS = 200_000
+OUTSIDE = -1
+
+
+class CellSums(NamedTuple):
+    """Sums over the sets of events that share their bin at every mass."""
+
+    bins: NDArray[np.int32]
+    """(cells, masses): the bin, counted through all regions, or ``OUTSIDE``."""
+    sums: Array
+    """(cells, quantities)."""
+
+    @classmethod
+    def none(cls, masses: int = 0) -> "CellSums":
+        """Return no cell."""
+        return cls(np.zeros((0, masses), np.int32), np.zeros((0, 2)))
+
+
+def joined(parts: Sequence[CellSums]) -> CellSums:
+    """Add up the rows that have the same bins."""
+    bins, sums = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if not bins.size:
+        return CellSums(bins, sums)
+    # Rows compare far faster as bytes than as numbers.
+    rows = np.ascontiguousarray(bins).view(f"V{bins.itemsize * bins.shape[1]}").ravel()
+    _, first, cell = np.unique(rows, return_index=True, return_inverse=True)
+    if first.size > MAX_CELLS:
+        raise InputError(
+            f"The selections at the masses divide the events into over {MAX_CELLS:,} cells. "
+            "Use fewer bins, or take fewer masses at a time."
+        )
+    return CellSums(bins[first], np.column_stack([np.bincount(cell, column) for column in sums.T]))
+
+
+class Sums(NamedTuple):
+    """Sums of weights. There is one row for all masses unless the selection depends on the mass."""
+
+    values: Array
+    """(nominal and variants, masses, bins of all regions)."""
+    variances: Array
+    """(masses, bins)."""
+    generated: float = 0.0
+    flow: Array = np.zeros(0)
+    """(masses, regions, cuts, 2): the entries and their weights."""
+    cells: CellSums = CellSums.none()
+    """The weights and their squares."""
+
+
+def added(parts: Sequence[Sums]) -> Sums:
+    """Return the sums over several files."""
+    values, variances, generated, flow, cells = zip(*parts, strict=True)
+    return Sums(sum(values), sum(variances), sum(generated), sum(flow), joined(cells))  # type: ignore[arg-type]

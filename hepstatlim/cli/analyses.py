@@ -1,0 +1,77 @@
+"""The commands that come before a scan."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import hepstatlim as hsl
+from hepstatlim.cli.arguments import SEVERAL, Json, show
+from hepstatlim.cli.scans import Output
+from hepstatlim.model.errors import InputError
+
+
+def init(*files: str, output: Output = None) -> None:
+    """Draft an analysis file from what some ROOT files hold.
+
+    Parameters
+    ----------
+    files
+        Ntuples or files of histograms: paths, patterns or URLs.
+    output
+        The file to write, which must not exist. Default: standard output.
+    """
+    if output and output.exists():
+        raise InputError(f"{output} exists. Move it, or choose another name.")
+    text = hsl.draft_analysis(files, folder=output.parent if output else ".")
+    if output is None:
+        print(text, end="")
+        return
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, encoding="utf-8")
+    print(f"Wrote {output}. Fill it in, and run: hepstatlim check {shlex.quote(str(output))}")
+
+
+def check(file: Path, /, *, workers: int | None = None, json: Json = False) -> None:
+    """Validate an analysis file and its inputs in seconds, before a long run.
+
+    Parameters
+    ----------
+    file
+        An analysis file.
+    workers
+        The number of cores to use. Default: all.
+    """
+    show(hsl.check_analysis(file, workers=workers), as_json=json)
+
+
+def tables(
+    file: Path,
+    /,
+    *,
+    masses: Annotated[list[float] | None, SEVERAL] = None,
+    blind: bool = False,
+    workers: int | None = None,
+    cache: Path | None = None,
+    no_cache: bool = False,
+    json: Json = False,
+) -> None:
+    """Print the cut flows, signal efficiencies and yields of an analysis file.
+
+    Parameters
+    ----------
+    file
+        An analysis file.
+    masses
+        The masses to list, if not all.
+    blind
+        Hide the data of the signal regions, even if the file does not.
+    workers
+        The number of cores to use. Default: all.
+    cache
+        The folder for filled histograms. Default: the user's cache folder.
+    no_cache
+        Neither read nor write the cache.
+    """
+    folder = False if no_cache else cache or True
+    result = hsl.analysis_tables(file, masses=masses, blind=blind, workers=workers, cache=folder)
+    show(result, as_json=json)

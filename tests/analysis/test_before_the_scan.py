@@ -1,0 +1,120 @@
+"""The commands init, check and tables."""
+
+import json
+import tomllib
+
+import numpy as np
+import pytest
+
+import hepstatlim as hsl
+from hepstatlim.cli.app import main
+
+FILE = """
+[analysis]
+luminosity = "2 /pb"
+tree = "Events"
+blind = false
+cuts = "x > 1"
+[simulation]
+weights = "genWeight"
+generated = { tree = "Runs", sum = "genEventSumw" }
+[data]
+files = "Run2018A.root"
+[signal]
+masses = [87.5, 200]
+files = "mc/Zprime_M{mass}.root"
+[backgrounds.top]
+files = "mc/top/*.root"
+cross_section = "10 pb"
+[regions.SR]
+cuts = "x < 4"
+variable = "x"
+bins = [0, 3]
+overflow = "drop"
+[systematics]
+lumi = { norm = "10%" }
+"""
+
+
+@pytest.fixture
+def path(write, tmp_path):
+    x = [0.5, 1.5, 2.5, 3.5, 4.5]
+    write("Run2018A.root", Events={"x": x * 2})
+    for name in ("Zprime_M87.5", "Zprime_M200", "top/1", "top/2"):
+        events = {"x": x, "genWeight": [1.0, 2, -1, 4, 8]}
+        write(f"mc/{name}.root", Events=events, Runs={"genEventSumw": [20.0]})
+    (tmp_path / "analysis.toml").write_text(FILE)
+    return tmp_path / "analysis.toml"
+
+
+def test_tables(path):
+    tables = hsl.analysis_tables(path)
+    flow = tables.cut_flows["SR"]
+    assert flow.labels == ("all events", "x > 1", "x < 4", "inside the bins")
+    assert [entry.value for entry in flow.columns["top"]] == pytest.approx([14, 13, 5, 1])
+    assert [entry.value for entry in tables.entries["SR"].columns["data"]] == [10, 8, 6, 4]
+    assert tables.efficiencies["signal at 200", "SR"] == pytest.approx((1 / 20, 5**0.5 / 20))
+    assert tables.yields["all backgrounds", "SR"] == pytest.approx((1, np.hypot(0.1, 2.5**0.5)))
+    assert "x &lt; 4" in tables._repr_html_()
+
+
+def test_commands(path, capsys):
+    main(["check", str(path)])
+    assert "no problem found" in capsys.readouterr().out
+    main(["tables", str(path), "--masses", "200", "--no-cache", "--json"])
+    assert json.loads(capsys.readouterr().out)["yields"]["labels"][-1] == "signal at 200"
+    with pytest.raises(SystemExit):
+        main(["init", str(path.with_name("Run2018A.root")), "-o", str(path)])
+    assert path.read_text() == FILE
+
+
+def test_check_names_every_bad_file_and_fills_no_cache(path, write, cache):
+    write("mc/top/2.root", Events={"x": [1.0], "genweight": [1.0]}, Runs={"genEventSumw": [1.0]})
+    path.with_name("Run2018A.root").write_text("junk")
+    with pytest.raises(hsl.InputError, match=r"(?s)not a ROOT file.*2\.root.*mean 'genweight'"):
+        hsl.check_analysis(path)
+    assert not list(cache.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('overflow = "drop"', "", "1 of the first events .* outside the bins"),
+        ('"genEventSumw"', '"genEventSum"', "Did you mean 'genEventSumw'"),
+        ("[systematics]", "[plot]\ny_label = '$\\GeV$'\n[systematics]", "y_label"),
+    ],
+)
+def test_check_finds_what_a_scan_would(path, old, new, message):
+    path.write_text(FILE.replace(old, new))
+    with pytest.raises(hsl.InputError, match=message):
+        hsl.check_analysis(path)
+
+
+def test_a_draft_works_once_it_is_filled_in(path, tmp_path):
+    draft = tmp_path / "new" / "draft.toml"
+    main(["init", str(tmp_path / "**/*.root"), "-o", str(draft)])
+    with pytest.raises(hsl.InputError, match="still to be filled in: luminosity"):
+        hsl.check_analysis(draft)
+    text = draft.read_text()
+    assert tomllib.loads(text)["data"] == {"files": "../Run2018A.root"}
+    for key, value in {
+        "luminosity = ": "2 /pb",
+        "section = ": "10 pb",
+        "cuts = [": "x > 1",
+    }.items():
+        text = text.replace(f'{key}"FILL IN"', f'{key}"{value}"')
+    draft.write_text(text)
+    assert hsl.load(draft, mass=87.5).background_yields == pytest.approx([13])
+
+
+def test_l3_draft_and_cut_flow(shared):
+    folder = shared / "data/ntuples"
+    drafted = tomllib.loads(hsl.draft_analysis(folder / "l3/higgs_*.root", folder=folder))
+    assert drafted["signal"]["files"] == "l3/higgs_higgs_{mass}.root"
+    assert len(drafted["backgrounds"]) == 6
+    entries = hsl.analysis_tables(folder / "l3.toml").entries["SR"]
+    lines = (folder / "l3_expected.md").read_text().splitlines()
+    for name, column in entries.columns.items():
+        start = f"| {name.replace('signal at ', 'higgs_')} |"
+        printed = next(line for line in lines if line.startswith(start)).split("|")[2:7]
+        assert [entry.value for entry in column] == list(map(int, printed))
