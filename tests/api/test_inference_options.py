@@ -84,7 +84,6 @@ class TestBlind:
         ({"control": "channel"}, "needs blind=True"),
         ({"blind": True, "control": "chanel"}, "Did you mean 'channel'"),
         ({"systematics": "hybrid", **ASYMPTOTIC}, "no asymptotic form"),
-        ({"systematics": "profile", "calculator": "exact"}, "no exact sum"),
     ],
 )
 def test_bad_options_are_refused(options, message):
@@ -102,6 +101,12 @@ def test_bad_options_are_refused(options, message):
         (
             lambda: hsl.upper_limit(with_control(70, 280), calculator="exact"),
             "'k' is a free parameter",
+        ),
+        (
+            lambda: hsl.upper_limit(
+                Counting([3, 1], Measured(2, 0.5)), systematics="profile", calculator="exact"
+            ),
+            "no exact sum",
         ),
         (lambda: hsl.upper_limit(Counting([1.5, 2], 1), calculator="exact"), "not whole"),
         (
@@ -122,8 +127,7 @@ def test_auto_decides_from_expected_yields_and_never_from_data(n):
 
     assert hsl.upper_limit(search(500)).calculator == "asymptotic"
     assert hsl.upper_limit(simple([n], [3], [0.5])).calculator == "exact"
-    with pytest.raises(hsl.InputError, match="--calculator asymptotic"):
-        hsl.upper_limit(search(0.5))
+    assert hsl.upper_limit(search(0.5), error=None).calculator == "exact"
 
 
 def test_the_formulae_warn_at_the_callers_line_when_events_are_few():

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from hepstatlim.methods import formulae
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
@@ -16,10 +17,12 @@ from hepstatlim.methods.summed import log_level
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.differences import difference
-from hepstatlim.model.errors import FitError
 
 DEEPEST = 20.0
 """Beyond this many standard deviations a tail is taken from the asymptotic formula."""
+MANY = 2000
+"""So it is for more observed events than this."""
+_PULLED = 150  # and for the band, where an excess has pulled the background above this
 
 
 class ProfiledCount:
@@ -77,11 +80,13 @@ class ProfiledCount:
             return Tails(0.0, 0.0)
         observed = observed_data(fit)
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
+        if fit.count > MANY:
+            return Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu)))
+        near_null = [null, observed] if fit.estimate < 0 else [null]
         if root > DEEPEST:
-            table = Ratio(fit, mu, [null, observed] if fit.estimate < 0 else [null])
+            table = Ratio(fit, mu, near_null)
             background = table.log_deficit(root, table.lattice.weights(null))
             return Tails(background + float(log_ndtr(-root)), background)
-        near_null = [null, observed] if fit.estimate < 0 else [null]
         tables = _tables(fit, mu, [signal, observed], near_null)
         pairs = zip(tables, (signal, null), strict=True)
         return Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
@@ -95,27 +100,31 @@ class ProfiledCount:
         return _significance(self._fit, -self._fit.root(0.0), observed_data(self._fit))
 
     def expected_significance(self) -> float | None:
-        """Return the same for the median q0 at a signal strength of 1, if it can."""
+        """Return the same for the median q0 at a signal strength of 1."""
         fit = self._source
         signal = expected_data(fit.at(1.0))
-        try:
-            table = Ratio(fit, 0.0, [signal])
-            return _significance(fit, table.median_excess(table.lattice.weights(signal)), signal)
-        except FitError:  # in some units a strength of 1 is a million events
-            return None
+        if signal[0] > MANY:  # in some units a strength of 1 is a million events
+            return math.sqrt(fit.fit(0.0, signal[0], [*signal[1:]]).deviance)
+        table = Ratio(fit, 0.0, [signal])
+        return _significance(fit, table.median_excess(table.lattice.weights(signal)), signal)
 
     def _quantile_tails(self, mu: float, quantiles: Sequence[float]) -> list[Tails]:
         if not mu:
             return [Tails(0.0, 0.0)] * len(quantiles)
         fit = self._source
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
+        if null[0] > max(_PULLED, 2 * self._model.background_yields[0]):
+            separation = math.sqrt(_on_asimov(fit, mu))
+            return [Tails(float(log_ndtr(ndtri(q) - separation)), math.log(q)) for q in quantiles]
         # Far from the signal, only the outcomes near the background can reach its q-tilde.
         distant = (signal[0] ** 0.5 - null[0] ** 0.5) * 2 > DEEPEST and fit.root(mu) > DEEPEST
-        table = Ratio(fit, mu, [null] if distant else [null, signal])
-        weights = [table.lattice.weights(true) for true in (signal, null)]
-        roots = [table.quantile(level, weights[1]) for level in quantiles]
+        tables = _tables(fit, mu, [null if distant else signal], [null], apart=4)
+        pairs = [
+            (t, t.lattice.weights(true)) for t, true in zip(tables, (signal, null), strict=True)
+        ]
+        roots = [tables[1].quantile(level, pairs[1][1]) for level in quantiles]
         return [
-            Tails(*(table.log_deficit(root, each) if root else 0.0 for each in weights))
+            Tails(*(table.log_deficit(root, weights) if root else 0.0 for table, weights in pairs))
             for root in roots
         ]
 
@@ -138,15 +147,24 @@ def count_slopes(model: Model, result: Callable[[Model], Any]) -> dict[str, Any]
     return slopes
 
 
-def _tables(fit: OneBin, mu: float, first: list[Point], second: list[Point]) -> list[Ratio]:
+def _on_asimov(fit: OneBin, mu: float) -> float:
+    """Return q-tilde for the data that the fit without signal expects."""
+    null = fit.at(0.0)
+    return max(float(fit.fit(mu, null.mean, null.x).deviance), 0.0)
+
+
+def _tables(
+    fit: OneBin, mu: float, first: list[Point], second: list[Point], apart: float = 1
+) -> list[Ratio]:
     """Return a table around each set of points: the same one, unless the sets lie far apart."""
-    if Lattice(fit, first + second).size <= Lattice(fit, first).size + Lattice(fit, second).size:
+    joint, *own = (Lattice(fit, points).size for points in (first + second, first, second))
+    if joint <= apart * sum(own):
         return [Ratio(fit, mu, first + second)] * 2
     return [Ratio(fit, mu, first), Ratio(fit, mu, second)]
 
 
 def _significance(fit: OneBin, root: float, near: Point) -> float:
-    if not 0 < root <= DEEPEST:
+    if not 0 < root <= DEEPEST or near[0] > MANY:
         return max(0.0, root)
     null = expected_data(fit.at(0.0))
     table = Ratio(fit, 0.0, [null, near], math.hypot(root, 4.0))

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr, ndtri
 
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
 from hepstatlim.methods.profiled.band import count_band
-from hepstatlim.methods.profiled.calculator import DEEPEST, count_slopes
+from hepstatlim.methods.profiled.calculator import DEEPEST, MANY, count_slopes
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.projection import berger_boos, projected
 from hepstatlim.methods.profiled.ratio import Ratio, expected_data
@@ -24,6 +24,8 @@ from hepstatlim.methods.selection import obstacle_to_profiled_sum
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import ONE_SIDED, Options
+
+_MOST_PROJECTED = (1000, 200)  # events, for an interval and for a one-sided limit
 
 
 class FullConstruction(Method):
@@ -46,6 +48,10 @@ class FullConstruction(Method):
                 f'{named} has no exact sum for this model: {obstacle}. Use method="likelihood" '
                 'with systematics="profile".'
             )
+        most = _MOST_PROJECTED[options.method in ONE_SIDED]
+        for model in models if systematics == "projection" else ():
+            if max([model.background_yields[0], *(model.channels[0].observed or ())]) > most:
+                raise InputError(f'{named} takes up to {most} events. Use systematics="profile".')
         return replace(options, calculator="exact", systematics=systematics)
 
     def __call__(self, model: Model, cl: float) -> Ends:
@@ -60,7 +66,7 @@ class FullConstruction(Method):
         return self._search(model, cl).pieces()
 
     def expected(self, model: Model, cl: float) -> Sequence[float]:
-        """Return the upper end at quantiles of the count, with the other measurements as they are."""
+        """Return the upper end at quantiles of the count, with all other measurements kept."""
         return count_band(model, self.options.quantiles, lambda other: self(other, cl)[1])
 
     def derivatives(self, model: Model, cl: float) -> Mapping[str, Ends]:
@@ -97,7 +103,7 @@ class FullConstruction(Method):
 def _profiled(fit: OneBin, reach: float, mu: float) -> float:
     """Return ln P(t-tilde >= that observed), with the nuisances as fitted at mu."""
     root = abs(fit.root(mu))
-    if not 1e-4 < root < DEEPEST:
+    if not 1e-4 < root < DEEPEST or fit.count > MANY:
         return float(log_ndtr(-root)) + math.log(2)
     true = expected_data(fit.at(mu))
     table = Ratio(fit, mu, [true], reach)

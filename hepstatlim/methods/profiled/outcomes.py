@@ -87,7 +87,7 @@ class Axis:
             log = log + failing - log_pmf(weight, np.array(weight))
         return self._stride * np.exp(log)
 
-    def between(self, low: Floats, high: Floats, true: float) -> Floats:
+    def between(self, low: Any, high: Any, true: float) -> Floats:
         """Return the signed probability between positions, which count nodes from the first."""
         upper = self._origin + self._unit * (self._first + (low + high) / 2) > true
         return self._tail(high, true, upper) - self._tail(low, true, upper)
@@ -182,10 +182,8 @@ class Lattice:
         terms = weights.log_counts[given_count > 0] + np.log(given_count[given_count > 0])
         return min(float(np.logaddexp.reduce(terms, initial=-math.inf)), 0.0)
 
-    def _along(
-        self, i: int, inside: Any, excess: Floats, weights: Weights
-    ) -> tuple[Floats, Floats]:
-        """Return each count's tail from lines along one axis, and how squarely they cut its edge."""
+    def _along(self, i: int, inside: Any, excess: Floats, weights: Weights) -> tuple[Any, Any]:
+        """Return each count's tail from lines along an axis, and how squarely they cut its edge."""
         if i == 0:
             inside, excess = inside.swapaxes(1, 2), excess.swapaxes(1, 2)
         across, cells = weights.nodes[1 - i], weights.cells[i]

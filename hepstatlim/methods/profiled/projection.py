@@ -97,9 +97,10 @@ def _central_interval(constraint: Constraint, tail: float) -> Range:
     events = centre * weight
     if kind == POISSON:
         low = special.gammaincinv(events, tail) if events else 0.0
-        return low / weight, special.gammainccinv(events + 1, tail) / weight
+        return float(low / weight), float(special.gammainccinv(events + 1, tail) / weight)
     low = special.betaincinv(events, weight - events + 1, tail) if events else 0.0
-    return low, special.betainccinv(events + 1, weight - events, tail) if centre < 1 else 1.0
+    high = special.betainccinv(events + 1, weight - events, tail) if centre < 1 else 1.0
+    return float(low), float(high)
 
 
 def _largest(

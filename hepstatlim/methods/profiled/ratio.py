@@ -11,7 +11,7 @@ from hepstatlim.methods.profiled.minimum import Fitted
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import REACH, Lattice, Point, Weights
 
-_IMPOSSIBLE = 1e3  # stands for the root of an infinite ratio
+_IMPOSSIBLE = 1e9  # stands for the root of an infinite ratio
 
 
 def expected_data(fit: Fitted) -> Point:
@@ -47,7 +47,7 @@ class Ratio:
         """Return the logarithm of the probability of a deficit with this root or more."""
         if not self._mu:
             return -math.inf
-        threshold = float(self._straightened(np.array(with_ties(root))))
+        threshold = float(self._straightened(np.array(with_ties(min(root, _IMPOSSIBLE)))))
         return self.lattice.log_tail(self._table, threshold, weights)
 
     def log_excess(self, root: float, weights: Weights) -> float:
@@ -72,7 +72,7 @@ class Ratio:
         if surplus(0.0) <= 0:
             return 0.0
         # A little lower, since the probability may pass the level in a jump.
-        return max(brentq(surplus, 0.0, table.max() + 1, xtol=4e-6) - 1e-5, 0.0)
+        return max(brentq(surplus, 0.0, table.max() + 1, xtol=4e-6, maxiter=300) - 1e-5, 0.0)
 
     def _statistic(self, counts: Floats, centres: list[Floats]) -> Floats:
         fit = self._fit
