@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepstatlim.api.combining import Names, listed_names
-from hepstatlim.api.scanning import _conversion
+from hepstatlim.api.scanning import conversion
 from hepstatlim.limit.measurement import CrossSection
 from hepstatlim.model.checks import choice, finite, non_negative, probability, whole
 from hepstatlim.model.errors import InputError
@@ -149,7 +149,7 @@ def consistency(
             "construction. Compute both at one level."
         )
     unit = first.unit or second.unit
-    first, second = (x.converted(unit, _conversion(x.unit, unit)) for x in (first, second))
+    first, second = (x.converted(unit, conversion(x.unit, unit)) for x in (first, second))
     patterns = ["*"] if shared is True else listed_names(shared, "shared")
     if patterns and correlation is not None:
         raise InputError("Give shared or correlation, not both.")

@@ -7,7 +7,7 @@ from hepstatlim.api.loading import Source
 from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.methods.catalogue import method_for, resolved
 from hepstatlim.model.results import Interval
-from hepstatlim.studies.errors import end_errors
+from hepstatlim.studies.errors import end_errors, joined
 
 
 def interval(model: Source, cl: float = 0.6827, **options: Any) -> Interval:
@@ -39,7 +39,8 @@ def interval(model: Source, cl: float = 0.6827, **options: Any) -> Interval:
     with method.running():
         pieces = method.pieces(model, chosen.cl)
         errors: Any = (None, None)
+        how: dict[str, Any] = {}
         if pieces:
             errors, how = end_errors(method, model, (pieces[0][0], pieces[-1][1]))
-            recorded |= how
-        return announced(Interval.of(pieces, errors, **recorded | method.assumptions(model)))
+        recorded |= joined(method.assumptions(model), how)
+    return announced(Interval.of(pieces, errors, **recorded))

@@ -14,7 +14,7 @@ from hepstatlim.methods.catalogue import method_for, resolved
 from hepstatlim.model.options import Options
 from hepstatlim.model.results import UpperLimit
 from hepstatlim.report.points import point_name, save_point, saved_point
-from hepstatlim.studies.errors import end_errors
+from hepstatlim.studies.errors import end_errors, joined
 
 
 def upper_limit(model: AnySource, cl: float | None = None, **options: Any) -> UpperLimit:
@@ -28,13 +28,21 @@ def upper_limit(model: AnySource, cl: float | None = None, **options: Any) -> Up
         The confidence level: 0.95, unless the model's analysis file gives another.
     **options
         method
-            ``"cls"`` (default), ``"classical"``, or a function ``f(model, cl)`` giving a limit.
+            ``"cls"`` (default), ``"classical"``, ``"feldman-cousins"``, ``"likelihood"``,
+            ``"bayes"``, or a function ``f(model, cl)`` giving a limit.
         systematics
-            ``"profile"``, or ``"hybrid"`` (Cousins-Highland), which is the default for `Counting`.
+            ``"profile"``; ``"hybrid"`` (Cousins-Highland), which is the default for `Counting`;
+            ``"shift"``, ``"profile-pdf"`` or ``"projection"``.
         calculator
-            ``"auto"`` (default), ``"exact"`` or ``"asymptotic"``.
+            ``"auto"`` (default), ``"exact"``, ``"asymptotic"`` or ``"toys"``.
         error
-            ``"linear"`` (default) or None.
+            ``"linear"`` (default), ``"ensemble"`` (with ``ensemble`` and ``truth``) or None.
+        precision, toys, seed, statistic, workers, executor
+            How toys are run: to a relative noise of 2% on all cores, unless told otherwise.
+        prior, mu_max
+            For ``"bayes"``: ``"flat"`` (default), ``"jeffreys"``, a power or a function; its range.
+        monotone, bounded
+            False gives the raw ``"feldman-cousins"``, or a ``"likelihood"`` fit without mu >= 0.
         asimov
             ``"postfit"`` (default) or ``"prefit"``.
         quantiles
@@ -91,16 +99,14 @@ def _limit(model: Any, options: Options) -> UpperLimit:
     )
     if not model.has_signal:
         return result
-    method = method_for(model, options)
+    method, recorded = method_for(model, options), {}
     with method.running():
         ends = (0.0, math.inf) if model.blind else method(model, options.cl)
         if ends[1] <= 0:
             result = replace(result, status="empty")
         elif ends[1] < math.inf:
-            (_, error), recorded = end_errors(method, model, ends)
-            details = vars(error) | recorded if error else {}
-            result = replace(result, status="ok", value=ends[1], **details)
+            (_, error), how = end_errors(method, model, ends)
+            recorded = vars(error) | how if error else {}
+            result = replace(result, status="ok", value=ends[1])
         expected = tuple(method.expected(model, options.cl))
-        assumptions = dict(method.assumptions(model))
-    assumptions["warnings"] = (*assumptions.get("warnings", ()), *result.warnings)
-    return replace(result, expected=expected, **assumptions)
+        return replace(result, expected=expected, **joined(method.assumptions(model), recorded))

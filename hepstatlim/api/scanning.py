@@ -204,6 +204,3 @@ def _resume_folder(resume: object) -> Path | None:
         raise InputError(f"resume must be the folder for the finished points, not {resume!r}.")
     check_writable(Path(resume))
     return Path(resume)
-
-
-_conversion = conversion  # the name under which api/gaussian_limits.py imports it

@@ -15,7 +15,7 @@ from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.methods.catalogue import resolved
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
-from hepstatlim.model.options import CHOICES, ONE_SIDED, TWO_SIDED, Options
+from hepstatlim.model.options import CHOICES, ONE_SIDED, OWN_OPTIONS, TWO_SIDED, Options
 from hepstatlim.model.results import Interval, UpperLimit
 from hepstatlim.studies.comparison import differences
 from hepstatlim.studies.coverage import coverage_of
@@ -26,13 +26,6 @@ Choice = str | Callable[..., Any] | Mapping[str, Any]
 
 _INTERVAL_CL = 0.6827
 _MOST_TRUTHS = 100_000
-_OWN_OPTIONS = {
-    "prior": "bayes",
-    "mu_max": "bayes",
-    "shortest": "bayes",
-    "monotone": "feldman-cousins",
-    "bounded": "likelihood",
-}
 
 
 def coverage(
@@ -196,7 +189,7 @@ def _options_of(choice: Any) -> dict[str, Any]:
 
 
 def _applicable(options: Mapping[str, Any], method: Any) -> dict[str, Any]:
-    kept = {name: v for name, v in options.items() if _OWN_OPTIONS.get(name, method) == method}
+    kept = {name: v for name, v in options.items() if OWN_OPTIONS.get(name, method) == method}
     if method == "bayes":  # it always marginalises
         kept.pop("systematics", None)
     return kept

@@ -34,7 +34,7 @@ def interval(
     /,
     *,
     source: Source = Source(),
-    options: IntervalOptions = IntervalOptions(),  # noqa: B008
+    options: IntervalOptions = IntervalOptions(),
     json: Json = False,
 ) -> None:
     """Set a two-sided interval, with the error of each end."""

@@ -31,7 +31,7 @@ def coverage(
     source: Source = Source(),
     truths: Annotated[list[str] | None, SEVERAL] = None,
     two_sided: TwoSided = None,
-    options: CoverageOptions = CoverageOptions(),  # noqa: B008
+    options: CoverageOptions = CoverageOptions(),
     plot: Plot = None,
     json: Json = False,
 ) -> None:
@@ -60,7 +60,7 @@ def compare(
     source: Source = Source(),
     methods: Annotated[list[str] | None, SEVERAL] = None,
     two_sided: TwoSided = None,
-    options: ComparisonOptions = ComparisonOptions(),  # noqa: B008
+    options: ComparisonOptions = ComparisonOptions(),
     plot: Plot = None,
     json: Json = False,
 ) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hepstatlim.methods.method import Method, systematics_of
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.options import ONE_SIDED, TWO_SIDED, Options
+from hepstatlim.model.options import ONE_SIDED, OWN_OPTIONS, TWO_SIDED, Options
 
 
 def resolved(models: Sequence[Model], options: Options) -> Options:
@@ -15,6 +15,9 @@ def resolved(models: Sequence[Model], options: Options) -> Options:
             ("a limit", "upper_limit") if options.two_sided else ("an interval", "interval")
         )
         raise InputError(f"method={options.method!r} gives {gives}. Use {call}, or another method.")
+    for name, owner in OWN_OPTIONS.items():
+        if options.method != owner and getattr(options, name) != getattr(Options(), name):
+            raise InputError(f"{name} belongs to method={owner!r}, not to {options.method_name!r}.")
     if not models:
         return options
     kind = _kind(models, options)

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from hepstatlim.methods.method import systematics_of
 from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
+from hepstatlim.methods.regularity import uncertainties
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
@@ -17,7 +18,7 @@ from hepstatlim.model.options import Options
 # Terms in one sum over several bins: `auto` takes a second or so, `exact` up to a minute.
 _MOST_WORK = {"auto": 2e5, "exact": 4e6}
 # Background events in a sum over one bin and its auxiliary measurements.
-_QUICKLY_PROFILED, _MOST_PROFILED = 50, 5000
+_QUICKLY_PROFILED, _MOST_PROFILED = 50, 1000
 
 
 def choose_calculator(
@@ -58,7 +59,7 @@ def formulae_or_toys(models: Sequence[Model], options: Options, *, usual: str) -
                 f'{unknown} has no asymptotic form. Leave it out, or use calculator="toys".'
             )
         return options
-    few = (too_few_events(model, options, discovery=usual == "q0") for model in models)
+    few = (against_formulae(model, options, discovery=usual == "q0") for model in models)
     if options.calculator == "auto" and not (unknown or any(few)):
         return replace(options, calculator="asymptotic")
     systematics = systematics_of(uncertain[0], options) if uncertain else "profile"
@@ -75,11 +76,23 @@ def check_statistic(options: Options, allowed: Sequence[str], purpose: str) -> N
 
 def doubts(model: Model, options: Options, *, discovery: bool = False) -> list[str]:
     """Return the warning for formulae that were asked for where `auto` would not use them."""
-    if options.calculator == "asymptotic" and too_few_events(model, options, discovery=discovery):
-        return [
-            'Too few events for the asymptotic formulae, which may be off. Try calculator="toys".'
-        ]
-    return []
+    if options.calculator != "asymptotic":
+        return []
+    reason = against_formulae(model, options, discovery=discovery)
+    return [f'{reason} for the asymptotic formulae. Try calculator="toys".'] if reason else []
+
+
+def against_formulae(model: Model, options: Options, *, discovery: bool = False) -> str | None:
+    """Return why the formulae may miss the median limit by 5%, or Z by 0.1, if they may."""
+    if too_few_events(model, options, discovery=discovery):
+        return "Too few events"
+    if not model.nuisances:
+        return None
+    found = uncertainties(model, 2.0)
+    large_background = found.background > 0.15 and found.over_statistical > 0.7
+    if large_background or found.signal > 0.2:
+        return "Uncertainties too large"
+    return "Variations too one-sided" if found.one_sided > 0.15 else None
 
 
 def _summed_statistic(model: Model, options: Options, usual: str) -> str:
@@ -123,7 +136,7 @@ def _formulae_are_quicker(models: Sequence[Model], options: Options, *, discover
     return (
         slow
         and options.calculator == "auto"
-        and not any(too_few_events(model, options, discovery=discovery) for model in models)
+        and not any(against_formulae(model, options, discovery=discovery) for model in models)
     )
 
 

@@ -15,6 +15,12 @@ BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
 ONE_SIDED = ("cls", "classical")
 TWO_SIDED = ("central", "probability", "shortest", "root-n")
 _OPTIONAL = ("systematics", "statistic", "mu_max", "truth", "toys", "workers", "executor")
+OWN_OPTIONS = {
+    "monotone": "feldman-cousins",
+    "bounded": "likelihood",
+    **dict.fromkeys(("prior", "mu_max", "shortest"), "bayes"),
+}
+"""The options that mean something to one method alone."""
 
 CHOICES = {
     "statistic": ("q-tilde", "q", "t-tilde", "t", "q0", "lep", "tevatron"),

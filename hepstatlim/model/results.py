@@ -150,6 +150,7 @@ class UpperLimit(Inference):
         rows = {} if self.value is None else {"limit": f"{self.value:.5g}"}
         if self.error is not None:
             rows[f"error ({self.error_method})"] = _error_text(self.error, self.components)
+        rows |= _band_row("in the ensemble", self.error_quantiles or (), self.quantiles)
         if self.floor_applied:
             rows["floor"] = "the counts' component is the change from one more event"
         return rows | _band_row("expected", self.expected, self.quantiles) | super().rows()

@@ -1,6 +1,6 @@
 """The error of a limit or of an interval's ends, of the kind that the options ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hepstatlim.methods.method import Ends, Method
@@ -22,3 +22,12 @@ def end_errors(
 
     errors, recorded = ensemble_errors(method, model)
     return errors, {"error_method": "ensemble", **recorded}
+
+
+def joined(assumptions: Mapping[str, Any], recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a method's assumptions with the record of its error, where both may speak of toys."""
+    both = {**recorded, **assumptions}
+    both["warnings"] = (*assumptions.get("warnings", ()), *recorded.get("warnings", ()))
+    if assumptions.get("ensemble") and "ensemble" in recorded:
+        both["ensemble"] += f", and {recorded['ensemble']} for the error"
+    return both

@@ -17,8 +17,6 @@ def check_construction(model: Model, options: Options) -> None:
             f"{method} sums over the counts, so it has no calculator={options.calculator!r}. "
             'Leave that out, or use method="likelihood" for the asymptotic interval.'
         )
-    if not options.monotone and options.method != "feldman-cousins":
-        raise InputError(f'monotone belongs to method="feldman-cousins", not to {method}.')
     if free := [p.name for p in model.nuisances if p.constraint is None]:
         raise InputError(
             f"{method} cannot sum over the free parameter {free[0]!r}. Constrain or fix it, or use "

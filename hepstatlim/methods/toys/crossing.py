@@ -54,7 +54,7 @@ class End(NamedTuple):
 
 def nodes_between(low: float, high: float) -> Floats:
     """Return the signal strengths at which toys are fitted to cover a range."""
-    return np.geomspace(low, high, math.ceil(math.log(high / low, _NODE_RATIO) - 1e-9) + 1)
+    return np.geomspace(low, high, max(math.ceil(math.log(high / low, _NODE_RATIO) - 1e-9), 1) + 1)
 
 
 def grow_until(pool: Pool, options: Options, shortfall: Callable[[], float]) -> list[str]:

@@ -12,9 +12,11 @@ from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.methods.fitting import control_fit
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
+from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 
 _TINY = 1e-200
+_MOST_EVENTS = 1e10  # beyond this, rounding shows in the weights
 
 
 class Experiment:
@@ -25,6 +27,11 @@ class Experiment:
     """
 
     def __init__(self, model: Model, options: Options) -> None:
+        largest = max(*model.background_yields, *(() if model.blind else model.counts), 0)
+        if largest > _MOST_EVENTS:
+            raise InputError(
+                f'Toys take up to {_MOST_EVENTS:g} events in a bin. Use calculator="asymptotic".'
+            )
         # For toys a rescaling is a move of the auxiliary measurement, which spares a parameter.
         plain = tuple(p._replace(rescales=False) for p in model.parameters)
         self.model, self.options = model._changed(parameters=plain), options

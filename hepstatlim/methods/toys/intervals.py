@@ -43,7 +43,7 @@ class ToyInterval(Study):
         bounds = (fitted, math.inf) if side > 0 else (0.0, fitted)
         high = min(guess + 0.7 * sigma + self._no_events, bounds[1])
         low = max(guess - 0.7 * sigma, 0.4 * guess, bounds[0], 0.01 * sigma)
-        low = min(low, high / 1.01)
+        low = min(low, max(high - 0.1 * sigma, high / 2))
         middle = max(guess, (low + high) / 4)
         mirror = max(2 * middle - fitted, 0.0)
         shares = {Source(middle): 4.0, Source(high): 1.0, Source(mirror): 1.0}

@@ -1,0 +1,82 @@
+"""How far a model's uncertainties are from the small, two-sided ones that asymptotics assume."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.reach import strength_for
+from hepstatlim.model.binned import Model
+from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
+from hepstatlim.model.samples import Sample
+
+
+class Uncertainties(NamedTuple):
+    """Those of the sum of counts that best tells signal from background, before any fit."""
+
+    signal: float
+    """Relative to the signal."""
+    background: float
+    """Relative to the background."""
+    over_statistical: float
+    """The background's, over the Poisson noise."""
+    one_sided: float
+    """The part that both variations of a parameter move the same way, over the whole noise."""
+
+
+def uncertainties(model: Model, separation: float) -> Uncertainties:
+    """Return them for a signal that lies this many standard deviations from 0."""
+    signal, background = model.signal_yields, model.background_yields
+    mean = background + strength_for(model, separation) * abs(signal) / 2
+    weights = abs(signal) / np.where(mean > 0, mean, np.inf)
+    values = {p.name: p.nominal for p in model.parameters} | {model.poi: 1.0}
+    moves: list[dict[str, complex]] = [defaultdict(complex), defaultdict(complex)]
+    control: dict[str, float] = defaultdict(float)
+    first = 0
+    for channel in model.channels:
+        own, first = weights[first : first + channel.size], first + channel.size
+        for sample in channel.samples:
+            yields = sample.yields(values)
+            _add_moves(moves[model.is_signal(sample)], sample, values, own * yields)
+            for m in sample.modifiers:
+                if isinstance(m, Linear):
+                    control[m.parameter] += yields[own < 0.1 * weights.max()].sum()
+    sigmas = {  # a free factor is known as well as its events away from the signal allow
+        p.name: p.constraint.variance**0.5
+        if p.constraint
+        else max(control[p.name], 1) ** -0.5 * (control[p.name] > 0)
+        for p in model.nuisances
+    }
+    of_background, of_signal = (
+        np.array([move * sigmas.get(name, 0.0) for name, move in part.items()], complex)
+        for part in moves
+    )
+    total, noise = float(np.linalg.norm(of_background)), math.sqrt(weights**2 @ mean)
+    odd, even = abs(of_background.real), abs(of_background.imag)
+    return Uncertainties(
+        signal=float(np.linalg.norm(of_signal)) / float(weights @ abs(signal)),
+        background=total / max(float(weights @ background), 1e-300),
+        over_statistical=total / noise,
+        one_sided=float(np.linalg.norm(np.maximum(even - odd, 0))) / math.hypot(noise, *odd),
+    )
+
+
+def _add_moves(
+    moves: dict[str, complex], sample: Sample, values: dict[str, float], weighted: Floats
+) -> None:
+    """Add each parameter's move of the sum: its odd part as real, its even part as imaginary."""
+    total, nominal = float(weighted.sum()), np.array(sample.nominal)
+    per_event = weighted / np.where(nominal, nominal, np.inf)
+    for m in sample.modifiers:
+        if isinstance(m, Norm):
+            moves[m.parameter] += total * complex(m.up - m.down, m.up + m.down - 2) / 2
+        elif isinstance(m, Linear):
+            moves[m.parameter] += total * m.slope / (m.offset + m.slope * values[m.parameter] or 1)
+        elif isinstance(m, Shape):
+            up, down = per_event @ m.up - total, per_event @ m.down - total
+            moves[m.parameter] += complex(up - down, up + down) / 2
+        elif isinstance(m, PerBin):
+            for name, part in zip(m.parameters, weighted.tolist(), strict=True):
+                moves[name or ""] += part

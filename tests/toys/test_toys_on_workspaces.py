@@ -1,0 +1,71 @@
+import csv
+import re
+
+import numpy as np
+import pytest
+
+import hepstatlim as hsl
+from hepstatlim.fit.profile import best_fit
+from hepstatlim.methods.toys.ensembles import Source
+from hepstatlim.methods.toys.study import Study
+from hepstatlim.model.options import Options
+
+WORKSPACES = {
+    "sbottom A": ("sbottom/RegionA", "sbottom_1300_205_60", 2.0, 1000),
+    "1Lbb": ("1Lbb", "C1N2_Wh_hbb_700_400", 3.0, 150),
+    "3L RJR": ("3L_RJR", "ERJR_300p0_100p0", 0.8, 1000),
+    "four tops": ("four_top", None, 3.0, 150),
+    "3L off-shell": ("3L_offshell", "patch.WZ_300_240_nominal.json", 0.9, 150),
+}
+
+
+def load(shared, name):
+    folder, patch = shared / "data/pyhf" / WORKSPACES[name][0], WORKSPACES[name][1]
+    if patch is None:
+        return hsl.load(folder / "workspace.json")
+    if patch.endswith(".json"):
+        return hsl.load(folder / "BkgOnly.json", patch=folder / patch)
+    return hsl.load(folder / "BkgOnly.json", patchset=next(folder.glob("patchset*")), patch=patch)
+
+
+@pytest.mark.parametrize("name", WORKSPACES)
+def test_no_toy_fails_and_other_starts_leave_the_tail_alone(shared, name):
+    mu, size = WORKSPACES[name][2:]
+    study = Study(load(shared, name), Options(), "q-tilde")
+    pool = study.pool(np.array([mu]), {Source(0.0): 1, Source(mu): 1})
+    pool.grow(size)
+    assert pool.failed == 0
+    likelihood, poi = study.experiment.likelihood, study.experiment.poi
+    start, sample = study.experiment.observed.at(mu).x, range(0, size, size // 20)
+    careful = []
+    for i in sample:  # scattered starts, and then MIGRAD from the lowest
+        held, free = (
+            best_fit(likelihood, pool.toys.data[i], [start], {poi: ends})
+            for ends in ((mu, mu), (0, np.inf))
+        )
+        careful.append((held.deviance - free.deviance) * (free.x[poi] <= mu))
+    assert np.mean(abs(pool.values(mu)[sample] - careful) < 0.05) >= 0.9
+
+
+def test_toys_meet_the_exact_rows_of_the_hard_cases(shared):
+    folder, checked = shared / "data/pitfalls", 0
+    with (folder / "expected.csv").open() as file:
+        rows = [r for r in csv.DictReader(file) if r["method"] in ("cls_exact", "feldman_cousins")]
+    for row in rows:
+        model, quantity = folder / row["file"], row["quantity"]
+        if quantity.startswith("interval"):
+            found, end = hsl.interval(model, float(row["cl"]), calculator="toys"), quantity[9:]
+            value, noise = getattr(found, end), getattr(found, f"{end}_mc_error")
+        elif quantity.startswith("cls"):
+            found = hsl.hypotest(model, 1, calculator="toys")
+            value, noise = found.cls, found.mc_error
+        else:
+            found = hsl.upper_limit(model, calculator="toys")
+            value, noise = found.value, found.mc_error
+            if quantity.startswith("expected"):
+                edge = 2 + int("".join(re.findall(r"[-+]\d", quantity)) or 0)
+                value, noise = found.expected[edge], found.expected_mc_error[edge]
+        wanted = float(row["value"])
+        assert abs(value - wanted) <= 4 * noise + float(row["tolerance"]) * wanted, row
+        checked += 1
+    assert checked == 13
