@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
 from hepstatlim.fit.kernels.arrays import UNCONSTRAINED, Flags, Floats, Indices, Tables
 from hepstatlim.model import interpolation
 from hepstatlim.model.binned import Model
-from hepstatlim.model.modifiers import Factor, Linear, Norm, PerBin, Shape
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.formulas import Formula, Step
+from hepstatlim.model.modifiers import Factor, Linear, Noise, Norm, PerBin, Shape
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Sample
 
@@ -25,8 +28,9 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
     Each rescaling input becomes one more parameter, fixed at 0, so that the gradient and the
     Hessian hold the derivatives in that input too.
     """
-    placed = list(_placed_samples(model))
-    local_bin = _local_parameters(model, placed)
+    stand_ins = _StandIns()
+    placed = list(_placed_samples(model, stand_ins))
+    local_bin = _local_parameters(placed, stand_ins)
     placed = list(_split_shared(placed, local_bin))
     by_name = {p.name: p for p in model.parameters}
     parameters = [p for p in model.parameters if p.name not in local_bin]
@@ -35,6 +39,7 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
         for p in model.nuisances
         if p.rescales
     ]
+    parameters += stand_ins.parameters
     parameters += [by_name[name] for name in sorted(local_bin, key=local_bin.__getitem__)]
     index = {p.name: i for i, p in enumerate(parameters)}
 
@@ -53,6 +58,9 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
     shift_parameter = _indices(index[m.parameter] for m in all_shapes)
     shift_kind = _indices(interpolation.SHAPE_KINDS[m.interpolation] for m in all_shapes)
     odd, even, reach = _shift_tables(samples, shapes)
+
+    noise, noise_error = _noise_tables(samples, index)
+    steps = [(kind, *map(index.get, names)) for kind, *names in stand_ins.steps]
 
     kinked: Flags = np.zeros(len(parameters), bool)
     kinked[shift_parameter[shift_kind == interpolation.KINKED]] = True
@@ -84,24 +92,66 @@ def flatten(model: Model) -> tuple[list[Parameter], Tables]:
             [p.constraint.weight if p.constraint else 0.0 for p in parameters]
         ),
         kinked=kinked,
+        constraint_skew=np.array([p.skew for p in parameters], float),
+        shift_steepness=np.array([m.steepness for m in all_shapes], float),
+        form=_indices(interpolation.FORMS[s.form] for s in samples),
+        floored=np.repeat([c.noisy for c in model.channels], [c.size for c in model.channels]),
+        noise=noise,
+        noise_error=noise_error,
+        steps=np.array(steps, np.uint32).reshape(-1, 4),
     )
 
 
-def _placed_samples(model: Model) -> Iterator[tuple[int, Sample]]:
-    """Yield each sample with its first bin, and with a factor for each rescaling input."""
+class _StandIns:
+    """A fixed parameter for each distinct number and step of the formulas."""
+
+    def __init__(self) -> None:
+        self.parameters: list[Parameter] = []
+        self.steps: list[tuple[int, str, str, str]] = []
+        self._names: dict[object, str] = {}
+
+    def factor(self, formula: Formula) -> Linear:
+        """Return a formula as the plain factor of its last node."""
+        names: list[str] = []
+        for node in formula.nodes:
+            if isinstance(node, str):
+                names.append(node)
+                continue
+            step = isinstance(node, Step) and (node[0], names[node.first], names[node.second])
+            if (key := step or node) not in self._names:
+                name = self._names[key] = f"\0\0{len(self._names)}"
+                start = 0.0 if isinstance(node, Step) else node
+                self.parameters.append(Parameter(name, start, fixed=True))
+                self.steps += [(*step, name)] if step else []
+            names.append(self._names[key])
+        return Linear(names[-1])
+
+
+def _placed_samples(model: Model, stand_ins: _StandIns) -> Iterator[tuple[int, Sample]]:
+    """Yield each sample with its first bin, and with factors for formulas and rescaling inputs."""
     first = 0
     for channel in model.channels:
         for sample in channel.samples:
+            if Formula in map(type, sample.modifiers):
+                plain = (stand_ins.factor(m) if type(m) is Formula else m for m in sample.modifiers)
+                sample = sample._replace(modifiers=tuple(plain))
             widths = model.relative_widths(sample)
             extra = tuple(Linear(rescaling_parameter(name), 1.0, width) for name, width in widths)
             yield first, sample._replace(modifiers=sample.modifiers + extra) if extra else sample
         first += channel.size
 
 
-def _local_parameters(model: Model, placed: list[tuple[int, Sample]]) -> dict[str, int]:
-    """Return the bin of each parameter that is nothing but a per-bin factor in one bin."""
-    shared = {m[0] for _, s in placed for m in s.modifiers if type(m) is not PerBin}
-    rows = [(first, m.parameters) for first, s in placed for m in s.modifiers if type(m) is PerBin]
+def _local_parameters(placed: list[tuple[int, Sample]], stand_ins: _StandIns) -> dict[str, int]:
+    """Return the bin of each parameter that is nothing but a per-bin factor or noise in one bin."""
+    plain = Norm, Shape, Linear
+    shared = {m[0] for _, s in placed for m in s.modifiers if type(m) in plain}
+    shared.update(name for step in stand_ins.steps for name in step[1:3])
+    rows = [
+        (first, m.parameters)
+        for first, s in placed
+        for m in s.modifiers
+        if type(m) is PerBin or type(m) is Noise
+    ]
     uses = dict.fromkeys((n, first + i) for first, row in rows for i, n in enumerate(row) if n)
     bins = Counter(name for name, _ in uses)
     return {name: at for name, at in uses if bins[name] == 1 and name not in shared}
@@ -116,6 +166,11 @@ def _split_shared(
         if all(name in local_bin for name in names):
             yield first, sample
             continue
+        if sample.keeps_area:
+            raise InputError(
+                f"Sample {sample.name!r} keeps its area, so it cannot share a per-bin factor "
+                "between bins. Give each bin a parameter of its own."
+            )
         for i in range(len(sample.nominal)):
             single = sample.in_bin(i)
             modifiers = (
@@ -136,7 +191,8 @@ def _factor_tables(factors: Sequence[Factor]) -> tuple[Indices, Floats, Floats]:
     down, up = np.where(linear, 1.0, first), np.where(linear, 1.0, second)
     table = interpolation.norm_coefficients(down, up)
     table[linear, 0], table[linear, 1] = first[linear], second[linear]
-    return kinds, np.ascontiguousarray(table), (up + down) / 2 - 1
+    steepness = np.where(kinds == interpolation.BLENDED, interpolation.BLEND_STEEPNESS, 1.0)
+    return kinds, np.ascontiguousarray(table), steepness * ((up + down) / 2 - 1)
 
 
 def _shift_tables(
@@ -144,8 +200,8 @@ def _shift_tables(
 ) -> tuple[Floats, Floats, Floats]:
     """Return the odd and even part of every shift, and the reach of every cell."""
     up, down = (
-        np.fromiter(chain.from_iterable(m[side] for row in shapes for m in row), float)
-        for side in (2, 1)
+        np.fromiter(chain.from_iterable(side(m) for row in shapes for m in row), float)
+        for side in (attrgetter("up"), attrgetter("down"))
     )
     starts = _starts(len(s.nominal) for s in samples).tolist()
     ranges = zip(starts, starts[1:], shapes, strict=False)
@@ -154,7 +210,29 @@ def _shift_tables(
     odd, even = (up - down) / 2, (up + down) / 2 - nominal[cell]
     largest = np.zeros(nominal.size)
     np.maximum.at(largest, cell, abs(odd) + abs(even))
+    at = 0
+    for sample, row in zip(samples, shapes, strict=True):
+        size = len(sample.nominal)
+        for i, shape in enumerate(row if sample.form == "logarithmic" else ()):
+            own = slice(at + i * size, at + (i + 1) * size)
+            odd[own], even[own] = sample.shift_parts(shape)
+        at += size * len(row)
     return odd, even, abs(nominal) + largest
+
+
+def _noise_tables(samples: list[Sample], index: dict[str, int]) -> tuple[Indices, Floats]:
+    """Return the parameter, cell and sample of every entry of noise, and its error."""
+    starts = _starts(len(s.nominal) for s in samples).tolist()
+    entries = sorted(
+        (index[name], starts[s] + i, s, m.errors[i])
+        for s, sample in enumerate(samples)
+        for m in sample.modifiers
+        if type(m) is Noise
+        for i, name in enumerate(m.parameters)
+        if name
+    )
+    table = np.array(entries, float).reshape(-1, 4)
+    return table[:, :3].astype(np.uint32, order="C"), table[:, 3].copy()
 
 
 def _indices(values: Iterable[int]) -> Indices:

@@ -1,7 +1,8 @@
 """Constraints read as priors, and the yields of a bin over them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from hepstatlim.methods.poisson import Floats, log_at_least, log_at_most
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.errors import FitError
-from hepstatlim.model.modifiers import PerBin, Shape
+from hepstatlim.model.formulas import Formula
+from hepstatlim.model.modifiers import Linear, Noise, Norm, Shape
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Sample
 
@@ -29,6 +31,10 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
     assert parameter.constraint
     kind, centre, weight, log_uniform = parameter.constraint
     bounds = np.array([parameter.lower, parameter.upper])
+    if parameter.skew:
+        return centre + _skew_normal(scores, (bounds - centre) * weight**0.5, parameter.skew) * (
+            weight**-0.5
+        )
     if kind == GAUSSIAN and np.isinf(bounds).all():
         return centre + scores * weight**-0.5
     if kind == GAUSSIAN:
@@ -77,34 +83,89 @@ def _cut_normal(scores: Floats, low: float, high: float) -> Floats:
     return np.where(scores < 0, depth, -depth)
 
 
-class Bin:
-    """The samples of one bin, and the nuisances that move them."""
+def _skew_normal(scores: Floats, bounds: Floats, skew: float) -> Floats:
+    """Return quantiles of a cut normal density of width 1 - skew below 0 and 1 + skew above."""
+    widths = np.array([1 - skew, 1 + skew])
+    outward = bounds * [-1, 1]
+    cut = np.where(
+        outward > 0,
+        widths * special.ndtr(-outward / widths),
+        1 - widths[::-1] * special.ndtr(outward / widths[::-1]),
+    )
+    below, above = cut[:, None] + special.ndtr([scores.ravel(), -scores.ravel()]) * (1 - cut.sum())
+    low = below < widths[0] / 2
+    width = np.where(low, *widths)
+    depth = width * special.ndtri(np.where(low, below, above) / width)
+    return np.where(low, depth, -depth).reshape(scores.shape)
 
-    def __init__(self, model: Model, samples: list[Sample]) -> None:
-        self._signal = [s for s in samples if model.is_signal(s)]
-        self._background = [s for s in samples if not model.is_signal(s)]
+
+def obstacle_to_bins(model: Model) -> str | None:
+    """Say so if some bin's yield is not its background plus a multiple of its signal."""
+    for channel in model.channels:
+        pools: dict[str, list[bool]] = defaultdict(list)
+        for sample in channel.samples:
+            for m in (m for m in sample.modifiers if isinstance(m, Noise)):
+                for name in filter(None, m.parameters):
+                    pools[name].append(model.is_signal(sample))
+        for p in model.parameters if pools else ():
+            if len(set(pools[p.name])) > 1 and (p.nominal or not p.fixed):
+                return f"the size of {p.name!r} follows the signal strength"
+    return None
+
+
+def obstacle_to_curves(model: Model) -> str | None:
+    """Say so if the yields are no sums of products of HistFactory's curves in one nuisance each."""
+    for channel in model.channels:
+        for sample in channel.samples:
+            for m in sample.modifiers:
+                if isinstance(m, Norm) and m.interpolation == "blended":
+                    return f"{m.parameter!r} is an asymmetric log-normal"
+                if isinstance(m, Noise | Formula):
+                    return f"{sample.name!r} has a formula or an additive uncertainty"
+                if isinstance(m, Shape) and (sample.form != "plain" or m.steepness != 1):
+                    return f"{m.parameter!r} morphs a floored template"
+    skewed = (f"{p.name!r} has an asymmetric constraint" for p in model.nuisances if p.skew)
+    return next(skewed, None)
+
+
+class Bin:
+    """The samples of one bin, and the nuisances that move them.
+
+    Where `obstacle_to_bins` objects, its yields hold for signal strengths of 0 and 1 only.
+    """
+
+    def __init__(self, model: Model, whole: Sequence[Sample], index: int) -> None:
+        samples = [sample.in_bin(index) for sample in whole]
+        self._index = index
+        self._samples = [
+            (model.is_signal(own), own, sample) for own, sample in zip(samples, whole, strict=True)
+        ]
         self._nominal = {p.name: np.array(p.nominal) for p in model.parameters}
         self._nominal[model.poi] = np.array(1.0)
-        used = {m[0] for sample in samples for m in sample.modifiers}
+        used = {name for sample in samples for name in sample.parameters}
         self.nuisances = [p for p in model.nuisances if p.name in used]
 
     @classmethod
     def all_of(cls, model: Model) -> list["Bin"]:
         """Return every bin of a model."""
-        return [
-            cls(model, [sample.in_bin(i) for sample in channel.samples])
-            for channel in model.channels
-            for i in range(channel.size)
-        ]
+        return [cls(model, c.samples, i) for c in model.channels for i in range(c.size)]
 
     def yields(self, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """Return signal and background, cut at 0, for arrays of values that broadcast together."""
         values = {**self._nominal, **values}
-        signal, background = (
-            np.maximum(sum((_yield(sample, values) for sample in samples), np.zeros(1)), 0.0)
-            for samples in (self._signal, self._background)
-        )
-        return signal, background
+        totals = [np.zeros(1), np.zeros(1)]
+        variances: dict[str, list[Any]] = defaultdict(lambda: [0.0, 0.0])
+        for signal, own, whole in self._samples:
+            scale = _scale(own, values)
+            source, index = (whole, self._index) if whole.keeps_area else (own, 0)
+            totals[signal] = totals[signal] + scale * _template(source, values)[..., index]
+            for m in own.modifiers:
+                if isinstance(m, Noise) and (name := m.parameters[0]):
+                    variances[name][signal] = variances[name][signal] + (scale * m.errors[0]) ** 2
+        for name, (alone, added) in variances.items():
+            totals[0] = totals[0] + values[name] * np.sqrt(alone)
+            totals[1] = totals[1] + values[name] * (np.sqrt(alone + added) - np.sqrt(alone))
+        return np.maximum(totals[1], 0.0), np.maximum(totals[0], 0.0)
 
     def spreads(self, mu: float) -> dict[str, float]:
         """Return how far (signed) each nuisance moves the yield, in Poisson standard deviations."""
@@ -119,20 +180,31 @@ class Bin:
         return spreads
 
 
-def _yield(sample: Sample, values: Mapping[str, Floats]) -> Floats:
-    template, scale = np.array(sample.nominal[0]), np.array(1.0)
+def _scale(sample: Sample, values: Mapping[str, Floats]) -> Floats:
+    scale = np.array(1.0)
     for m in sample.modifiers:
-        assert not isinstance(m, PerBin)
-        if isinstance(m, Shape):
-            template = template + _on_array(partial(sample.shifts, m), values[m.parameter])
-        else:
+        if isinstance(m, Linear | Norm):
             scale = scale * _on_array(m.at, values[m.parameter])
-    return template * scale
+        elif isinstance(m, Formula):
+            rows = np.broadcast(0.0, *(values[name] for name in m.parameters))
+            factors = [m.at(dict(zip(m.parameters, row[1:], strict=True))) for row in rows]
+            scale = scale * np.reshape(factors, rows.shape)
+    return scale
+
+
+def _template(sample: Sample, values: Mapping[str, Floats]) -> Floats:
+    """Return a sample's template, with its bins along a last axis."""
+    shifts = np.zeros(len(sample.nominal))
+    for m in sample.modifiers:
+        if isinstance(m, Shape):
+            shifts = shifts + _on_array(partial(sample.shifts, m), values[m.parameter])
+    return sample.template(shifts)
 
 
 def _on_array(function: Callable[[list[float]], Floats], at: Floats) -> Floats:
     """Evaluate a function that takes its values one by one: on a large array, through a table."""
     if at.size <= _TABLE:
-        return function(at.ravel().tolist()).reshape(at.shape)
+        found = function(at.ravel().tolist())
+        return found.reshape(at.shape + found.shape[1:])
     knots = np.linspace(at.min(), at.max(), _TABLE)
-    return CubicSpline(knots, function(knots.tolist()).ravel())(at)
+    return CubicSpline(knots, function(knots.tolist()))(at)

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hepstatlim.model.checks import finite
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.modifiers import Linear, Norm
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
+from hepstatlim.model.selecting import Names, held, matching, recentred
 from hepstatlim.model.validation import check_structure, check_totals
 
 COUNTS = "counts"
@@ -48,6 +50,8 @@ class Model:
     """Options that apply to this model unless the caller gives others."""
     conventions: Mapping[str, str] = field(default_factory=dict, hash=False)
     """How the reader settled what the file leaves unsaid."""
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """Named sets of parameters, for `fixed`."""
 
     def __post_init__(self) -> None:
         """Refuse a model that no fit could make sense of."""
@@ -213,6 +217,48 @@ class Model:
                 c if c.name in control else c._replace(observed=None) for c in self.channels
             )
         )
+
+    def fixed(self, names: Names | Mapping[str, float], at: Mapping[str, float] = {}) -> Self:
+        """Return a copy in which no fit moves some parameters.
+
+        ``names`` holds parameters, groups or patterns such as ``"CMS_*"``; ``"constrained"`` is
+        the group of all that have a constraint. Each is held at the value that ``names`` maps it
+        to, else at that in ``at`` (such as a fit's ``values``), else at its nominal value.
+        """
+        return self._changed(parameters=held(self.parameters, self.poi, self.groups, names, at))
+
+    def injected(self, mu: float, at: Mapping[str, float] = {}) -> Self:
+        """Return a copy whose counts are the prediction for a signal strength, with no scatter.
+
+        The other parameters are nominal, or as in ``at``. Those named there also become the
+        centres of their constraints.
+        """
+        parameters = recentred(self.parameters, at)
+        values = {p.name: p.nominal for p in parameters} | dict(at)
+        values[self.poi] = finite(mu, "inject")
+        counts = np.concatenate([sum(channel.yields(values)) for channel in self.channels])
+        if not counts.min() >= 0:
+            raise InputError(
+                f"inject: a signal strength of {mu:g} leaves bin {self.bin_names[counts.argmin()]} "
+                f"with {counts.min():.3g} events. Choose one nearer to 0."
+            )
+        return self._changed(parameters=parameters).with_counts(counts.tolist())
+
+    def masked(self, channels: Names) -> Self:
+        """Return a copy without some channels, or the parameters that only those use."""
+        names = [channel.name for channel in self.channels]
+        dropped = set(matching(channels, names, {}, "mask: the model has no channel"))
+        kept = tuple(channel for channel in self.channels if channel.name not in dropped)
+        if not kept:
+            raise InputError("mask names every channel. Leave at least one.")
+        used = {name for c in kept for sample in c.samples for name in sample.parameters}
+        defaults = dict(self.defaults)
+        if "control" in defaults:
+            defaults["control"] = tuple(c for c in defaults["control"] if c not in dropped)
+        parameters = tuple(p for p in self.parameters if p.name in used)
+        masked = self._changed(channels=kept, parameters=parameters, defaults=defaults)
+        vars(masked).pop("bin_names", None)
+        return masked
 
     def _changed(self, **fields: object) -> Self:
         """Copy without the constructor, so that a subclass keeps its type."""

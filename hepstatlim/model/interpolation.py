@@ -8,14 +8,19 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# Factors. HistFactory calls the last two codes 1 and 4.
-LINEAR, EXPONENTIAL, POLYNOMIAL = range(3)
-NORM_KINDS = {"exponential": EXPONENTIAL, "polynomial": POLYNOMIAL}
+# Factors: a line, HistFactory's codes 1 and 4, and Combine's asymmetric log-normal.
+LINEAR, EXPONENTIAL, POLYNOMIAL, BLENDED = range(4)
+NORM_KINDS = {"exponential": EXPONENTIAL, "polynomial": POLYNOMIAL, "blended": BLENDED}
+BLEND_STEEPNESS = 2.0  # the blend meets the two exponentials at half a standard deviation
 COEFFICIENTS = 8
 
 # Shifts of a template: codes 0, 2 and 4p.
 KINKED, QUADRATIC, SMOOTH = range(3)
 SHAPE_KINDS = {"linear": KINKED, "quadratic": QUADRATIC, "smooth": SMOOTH}
+
+# What becomes of a template once its shifts are summed. `modifiers.Form` describes each.
+PLAIN, FLOORED, RESCALED, LOGARITHMIC = range(4)
+FORMS = {"plain": PLAIN, "floored": FLOORED, "rescaled": RESCALED, "logarithmic": LOGARITHMIC}
 
 # A kink is rounded over this many standard deviations, so that a minimum on it has a Hessian.
 KINK_WIDTH = 1e-8
@@ -47,6 +52,17 @@ def even_part(kind: int, a: float) -> tuple[float, float, float]:
     )
 
 
+def steep_even_part(kind: int, steepness: float, a: float) -> tuple[float, float, float]:
+    """Return an `even_part` that is straight from 1 / steepness on."""
+    value, slope, curvature = even_part(kind, steepness * a)
+    return value / steepness, slope, curvature * steepness
+
+
+def template_floor(form: int, area: float) -> float:
+    """Return the least content of a bin: 1e-9 of the template, or of one event if less."""
+    return 1e-9 * (min(abs(area), 1.0) if form == FLOORED else area)
+
+
 def factor(kind: int, table: NDArray[np.float64], row: int, a: float) -> tuple[float, float, float]:
     """Return the factor whose coefficients stand in one row of a table.
 
@@ -61,7 +77,10 @@ def factor(kind: int, table: NDArray[np.float64], row: int, a: float) -> tuple[f
             slope = slope * a + value
             value = value * a + (table[row, column] if column > 1 else 1.0)
         return value, slope, 2.0 * half_curvature
-    even, even_slope, even_curvature = even_part(KINKED, a)
+    if kind == BLENDED:
+        even, even_slope, even_curvature = steep_even_part(SMOOTH, BLEND_STEEPNESS, a)
+    else:
+        even, even_slope, even_curvature = even_part(KINKED, a)
     value = math.exp(table[row, 0] * a + table[row, 1] * even)
     rate = table[row, 0] + table[row, 1] * even_slope
     return value, value * rate, value * (rate * rate + table[row, 1] * even_curvature)

@@ -1,11 +1,12 @@
 """The ways in which a parameter changes the yields of a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hepstatlim.model.formulas import Formula
 from hepstatlim.model.interpolation import LINEAR, NORM_KINDS, factor, norm_coefficients
 
 
@@ -53,6 +54,8 @@ class Shape(NamedTuple):
     down: tuple[float, ...]
     up: tuple[float, ...]
     interpolation: str = "smooth"
+    steepness: float = 1.0
+    """The interpolation gives way to straight lines where the parameter is +-1 / steepness."""
 
 
 class PerBin(NamedTuple):
@@ -61,8 +64,47 @@ class PerBin(NamedTuple):
     parameters: tuple[str | None, ...]
 
 
+class Noise(NamedTuple):
+    """One parameter per bin that adds its value times an error, scaled by the sample's factors.
+
+    Where several samples name one parameter, their scaled errors add in quadrature. In a channel
+    with noise, a bin without events counts as 0 when its yield is negative.
+    """
+
+    parameters: tuple[str | None, ...]
+    errors: tuple[float, ...]
+
+
+class Form(NamedTuple):
+    """What becomes of a template once its shifts are summed. It is a sample's first modifier.
+
+    ``"floored"`` keeps each bin above 0, ``"rescaled"`` then restores the nominal area, and
+    ``"logarithmic"`` sums the shifts of the template's logarithm before it does that.
+    """
+
+    kind: str
+
+
 Factor = Linear | Norm
-Modifier = Linear | Norm | Shape | PerBin
+Modifier = Linear | Norm | Shape | PerBin | Noise | Formula | Form
+
+
+def parameters_in(modifier: Modifier) -> tuple[str, ...]:
+    """Return the names of the parameters that a modifier reads."""
+    if isinstance(modifier, Linear | Norm | Shape):
+        return (modifier.parameter,)
+    return () if isinstance(modifier, Form) else tuple(filter(None, modifier.parameters))
+
+
+def renamed(modifier: Modifier, names: Mapping[str, str]) -> Modifier:
+    """Return a modifier that reads other parameters."""
+    if isinstance(modifier, Linear | Norm | Shape):
+        return modifier._replace(parameter=names[modifier.parameter])
+    if isinstance(modifier, Formula):
+        return Formula(tuple(names[n] if isinstance(n, str) else n for n in modifier.nodes))
+    if isinstance(modifier, Form):
+        return modifier
+    return modifier._replace(parameters=tuple(n and names[n] for n in modifier.parameters))
 
 
 def _factors(kind: int, table: NDArray[np.float64], values: Sequence[float]) -> NDArray[np.float64]:

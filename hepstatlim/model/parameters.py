@@ -61,10 +61,15 @@ class Parameter(NamedTuple):
     """The relative uncertainty of the constraint's width."""
     group: str = ""
     """The component of a limit's error that it counts towards, if not its own name."""
+    nominal_at_mean: bool = False
+    """Its nominal value lies one event above a Poisson constraint's peak, as in Combine."""
+    skew: float = 0.0
+    """A Gaussian constraint is 1 + skew times as wide above its centre, and 1 - skew below."""
 
     @property
     def nominal(self) -> float:
         """The value before any fit to the counts."""
         if self.constraint is None or self.fixed:
             return self.start
-        return min(max(self.constraint.centre, self.lower), self.upper)
+        value = self.constraint.centre + self.nominal_at_mean / self.constraint.weight
+        return min(max(value, self.lower), self.upper)

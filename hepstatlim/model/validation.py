@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
+from hepstatlim.model.formulas import Formula
+from hepstatlim.model.modifiers import Form, Linear, Noise, Norm, PerBin, Shape, parameters_in
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
 
@@ -25,14 +26,14 @@ def check_structure(channels: Sequence[Channel], parameters: Sequence[Parameter]
                 f"Parameter {p.name!r} starts at {p.start:g}, outside its bounds "
                 f"[{p.lower:g}, {p.upper:g}]. Change the start or the bounds."
             )
-    names = {p.name for p in parameters}
+    starts = {p.name: p.nominal for p in parameters}
     for channel in channels:
         where = f"Channel {channel.name!r}"
         if not channel.samples or not channel.size:
             raise InputError(f"{where} has no sample or no bin. Fill it in or remove it.")
         _check_unique((s.name for s in channel.samples), f"{where} has two samples")
         for sample in channel.samples:
-            _check_sample(sample, channel.size, names, poi, f"{where}, sample {sample.name!r}")
+            _check_sample(sample, channel.size, starts, poi, f"{where}, sample {sample.name!r}")
         if channel.observed is not None:
             _check_bins(channel.observed, channel.size, f"{where}, observed data")
             for index, count in enumerate(channel.observed):
@@ -41,6 +42,8 @@ def check_structure(channels: Sequence[Channel], parameters: Sequence[Parameter]
                         f"{where}, bin {index}: the observed count is {count:g}. "
                         "Give the raw count, with nothing subtracted."
                     )
+    if any(channel.noisy for channel in channels):
+        _check_noise(channels)
 
 
 def check_totals(
@@ -61,14 +64,17 @@ def check_totals(
         )
 
 
-def _check_sample(sample: Sample, size: int, names: set[str], poi: str, where: str) -> None:
+def _check_sample(
+    sample: Sample, size: int, starts: Mapping[str, float], poi: str, where: str
+) -> None:
     _check_bins(sample.nominal, size, where)
+    if sample.keeps_area and not sum(sample.nominal) > 0:
+        raise InputError(f"{where}: a template that keeps its area needs a positive one.")
     used: list[str] = []
     for m in sample.modifiers:
-        if isinstance(m, PerBin):
-            if len(m.parameters) != size:
-                raise InputError(f"{where}: {len(m.parameters)} per-bin factors for {size} bins.")
-            used.extend(filter(None, m.parameters))
+        if not isinstance(m, (Norm, Shape, Linear)):
+            _check_other(m, sample, starts, where)
+            used.extend(parameters_in(m))
             continue
         used.append(m.parameter)
         if isinstance(m, Shape):
@@ -80,10 +86,50 @@ def _check_sample(sample: Sample, size: int, names: set[str], poi: str, where: s
                 f"{where}: the factors of {m.parameter!r} are {m.down:g} and {m.up:g}. "
                 "Both must be positive, as 0.9 and 1.1 for 10%."
             )
-    if unknown := set(used) - names:
+    if unknown := {name for name in used if name not in starts}:
         raise InputError(f"{where} uses the parameter {min(unknown)!r}, which the model lacks.")
     if used.count(poi) > (Linear(poi) in sample.modifiers):
         raise InputError(f"{where}: the signal strength {poi!r} must be a plain factor, used once.")
+
+
+def _check_other(
+    m: PerBin | Noise | Formula | Form, sample: Sample, starts: Mapping[str, float], where: str
+) -> None:
+    size = len(sample.nominal)
+    if isinstance(m, Form):
+        if m is not sample.modifiers[0]:
+            raise InputError(f"{where}: a template's form must be its first modifier.")
+    elif isinstance(m, Formula):
+        if all(name in starts for name in m.parameters) and not abs(m.at(starts)) < 1e100:
+            raise InputError(f"{where}: a formula has no finite value where the fit starts.")
+    elif len(m.parameters) != size:
+        raise InputError(f"{where}: {len(m.parameters)} per-bin factors for {size} bins.")
+    elif isinstance(m, Noise):
+        _check_bins(m.errors, size, f"{where}, errors")
+
+
+def _check_noise(channels: Sequence[Channel]) -> None:
+    """Hold `Noise` to what the kernels can differentiate."""
+    places: dict[str, list[tuple[int, int]]] = {}
+    others: set[str] = set()
+    for c, channel in enumerate(channels):
+        for sample in channel.samples:
+            rows = [m.parameters for m in sample.modifiers if isinstance(m, Noise | PerBin)]
+            for m in sample.modifiers:
+                if not isinstance(m, Noise):
+                    others.update(parameters_in(m))
+                    continue
+                for i, name in ((i, name) for i, name in enumerate(m.parameters) if name):
+                    places.setdefault(name, []).append((c, i))
+                    if sum(row[i] is not None for row in rows) > 1:
+                        others.add(name)
+    pooled = Counter(found[0] for found in places.values() if len(found) > 1)
+    for name, found in places.items():
+        if name in others or len(set(found)) > 1 or (len(found) > 1 and pooled[found[0]] > 1):
+            raise InputError(
+                f"{name!r} adds noise to a bin. It can do nothing else, its samples can have no "
+                "other parameter of that bin, and they can share only one. Rename it."
+            )
 
 
 def _check_bins(values: Sequence[float], size: int, where: str) -> None:

@@ -1,9 +1,9 @@
 """The arrays that the kernels read and write.
 
-A cell is one bin of one sample. Its yield is (nominal + shifts) x factors x per-bin factors.
-Shared parameters come first. The local ones, which touch a single bin, follow in bin order, so
-their part of the Hessian is one small block per bin. An array named ``*_start`` holds where each
-owner's entries begin, and ends with their total.
+A cell is one bin of one sample. Its yield is form(nominal + shifts) x factors x per-bin factors,
+plus its share of any noise. Shared parameters come first. The local ones, which touch a single bin,
+follow in bin order, so their part of the Hessian is one small block per bin. An array named
+``*_start`` holds where each owner's entries begin, and ends with their total.
 """
 
 from typing import NamedTuple
@@ -16,6 +16,11 @@ Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a neg
 Flags = NDArray[np.bool_]
 
 UNCONSTRAINED = 255
+_TRIALS = 32  # room for the values that `minima` tries
+
+# The rows of `Point.template`, which `forms` explains: the cell's part of a kept area, f' / S,
+# f'' / S, the slope of the deviance in f / S, and that in the summed shifts.
+TEMPLATE, TEMPLATE_SLOPE, TEMPLATE_CURVATURE, TEMPLATE_PULL, SHIFT_PULL = range(5)
 
 
 class Tables(NamedTuple):
@@ -42,6 +47,13 @@ class Tables(NamedTuple):
     constraint_kind: Indices  # (parameters,)
     constraint_weight: Floats  # (parameters,)
     kinked: Flags  # (parameters,) whether some yield has a kink where the parameter is 0
+    constraint_skew: Floats  # (parameters,)
+    shift_steepness: Floats  # (shifts,)
+    form: Indices  # (samples,)
+    floored: Flags  # (bins,) see `wall`
+    noise: Indices  # (entries, 3) parameter, cell and sample, with each parameter's together
+    noise_error: Floats  # (entries,)
+    steps: Indices  # (steps of all formulas, 4) operation, operands and the result's stand-in
 
 
 class Problem(NamedTuple):
@@ -72,6 +84,8 @@ class Point(NamedTuple):
     constraint_value: Floats  # (parameters,)
     constraint_slope: Floats
     constraint_curvature: Floats
+    values: Floats  # (parameters,) with the steps of formulas, and for a noise its size instead
+    template: Floats  # (5, cells)
 
 
 class Blocks(NamedTuple):
@@ -86,7 +100,7 @@ class Curvature(NamedTuple):
     """The Hessian, and what is found on the way to it."""
 
     hessian: Blocks
-    left: Floats  # (bins + samples, shared), of which the first rows are d yield / d parameter
+    left: Floats  # rows for bins (d yield / d parameter), samples, and bins again if there is noise
     right: Floats
     local_slope: Floats  # (local,) d yield / d parameter in the parameter's own bin
     bending: Floats  # (shared,) the part of the diagonal that comes from curved yields
@@ -94,6 +108,16 @@ class Curvature(NamedTuple):
     factor: Blocks
     pinned: Flags  # (parameters,) those that pressed on a bound when it was factorised
     reusable: Flags  # (1,) whether the factor can start the next toy's fit
+    scratch: Floats  # 5 rows, each with room for the parameters, a sample's shifts or trial values
+
+
+def used_parameters(tables: Tables) -> Flags:
+    """Return whether each parameter moves some yield."""
+    used = np.zeros(tables.kinked.size, bool)
+    for indices in (tables.factor_parameter, tables.shift_parameter, tables.local_parameter):
+        used[indices] = True
+    used[tables.noise[:, 0]] = used[tables.steps[:, 1:3]] = True
+    return used
 
 
 def workspace(tables: Tables) -> tuple[Point, Curvature]:
@@ -102,15 +126,19 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
     parameters, local = tables.kinked.size, int(tables.block_start[-1])
     shared, block = parameters - local, int(np.diff(tables.block_start).max())
     sizes = 3 * [bins] + 2 * [tables.nominal.size] + 3 * [tables.factor_kind.size]
-    sizes += 2 * [tables.shift_kind.size] + 3 * [parameters]
+    sizes += 2 * [tables.shift_kind.size] + 4 * [parameters]
+    template = np.zeros((5, tables.nominal.size))
+    template[TEMPLATE_SLOPE] = 1.0
 
     def blocks() -> Blocks:
         return Blocks(*map(np.zeros, [(shared, shared), (local, shared), (local, block)]))
 
-    left, right = np.zeros((bins + samples, shared)), np.zeros((bins + samples, shared))
+    rows = bins + samples + bins * (tables.noise.size > 0)
+    left, right = np.zeros((rows, shared)), np.zeros((rows, shared))
     slope, bending, damping = np.zeros(local), np.zeros(shared), np.zeros(parameters)
+    scratch = np.zeros((5, max(parameters, int(np.diff(tables.shift_start).max()), _TRIALS)))
     flags = np.zeros(parameters, bool), np.zeros(1, bool)
     return (
-        Point(*map(np.zeros, sizes)),
-        Curvature(blocks(), left, right, slope, bending, damping, blocks(), *flags),
+        Point._make([*map(np.zeros, sizes), template]),
+        Curvature(blocks(), left, right, slope, bending, damping, blocks(), *flags, scratch),
     )

@@ -13,7 +13,7 @@ from numba.core.event import Listener, install_listener
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
-from hepstatlim.model import densities, interpolation
+from hepstatlim.model import densities, formulas, interpolation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,11 +24,21 @@ _FLAGS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), *map(getfile, (densities, interpolation))]
+_SOURCES = [
+    *sorted(Path(__file__).parent.glob("*.py")),
+    *map(getfile, (densities, formulas, interpolation)),
+]
 _TEXT = b"".join(Path(str(path)).read_bytes() for path in _SOURCES)
 _VERSION = hashlib.sha256(_TEXT).hexdigest()[:10]
 
-for _scalar in (densities.poisson_deviance, densities.constraint_deviance, interpolation.even_part):
+for _scalar in (
+    densities.poisson_deviance,
+    densities.constraint_deviance,
+    formulas.operation,
+    interpolation.even_part,
+    interpolation.steep_even_part,
+    interpolation.template_floor,
+):
     register_jitable(**_FLAGS)(_scalar)
 register_jitable(forceinline=True, **_FLAGS)(interpolation.factor)
 
@@ -37,13 +47,25 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # numba misses edits to a callee in another file, so the cache's name covers all the sources.
     function.__qualname__ += f"_{_VERSION}"
-    return cast("Function", njit(cache=True, nogil=True, **_FLAGS)(function))
+    return cast("Function", njit(cache=True, nogil=True, **_flags(function))(function))
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    flags: dict[str, Any] = _FLAGS | {"no_cpython_wrapper": True}
-    return cast("Function", njit(**flags)(function))
+    return cast("Function", njit(no_cpython_wrapper=True, **_flags(function))(function))
+
+
+def lean(function: Function) -> Function:
+    """Mark a function that allocates nothing, so that it need not count references to arrays.
+
+    Counting those of all the tables is much of the time that it takes to compile and to call.
+    """
+    vars(function)["lean"] = True
+    return function
+
+
+def _flags(function: Callable[..., Any]) -> dict[str, Any]:
+    return _FLAGS | {"_nrt": "lean" not in vars(function)}
 
 
 def inlined(function: Function) -> Function:

@@ -6,13 +6,11 @@ the variations add. If no curve dips below 0, the minimum is the lowest (weak du
 variations give curves with a second well, and each such well is a start for another fit.
 """
 
-import numpy as np
-
 from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
-from hepstatlim.fit.kernels.compiling import helper, kernel
-from hepstatlim.fit.kernels.deviance import sample_pull, shift_pulls
+from hepstatlim.fit.kernels.compiling import helper, kernel, lean
+from hepstatlim.fit.kernels.deviance import pull_shifts, sample_pull, shift_pulls
 from hepstatlim.model.densities import GAUSSIAN
-from hepstatlim.model.interpolation import POLYNOMIAL, even_part, factor
+from hepstatlim.model.interpolation import POLYNOMIAL, factor, steep_even_part
 
 MAX_WELLS = 64
 
@@ -23,12 +21,15 @@ _NEARBY = 0.04
 
 
 @kernel
+@lean
 def find_wells(
     tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, wells: Floats
 ) -> int:
     """Write the parameter and its value for each other well. Return their number."""
-    asymmetry = _asymmetry(tables, point, work.bending.size)
-    values, heights = np.empty(len(_GRID) + 4), np.empty(len(_GRID) + 4)
+    pull_shifts(tables, point)
+    asymmetry = work.scratch[0, : work.bending.size]
+    _asymmetry(tables, point, asymmetry)
+    values, heights, change = work.scratch[1], work.scratch[2], work.scratch[3]
     found = 0
     for p in range(asymmetry.size):
         if tables.constraint_kind[p] != GAUSSIAN or problem.lower[p] == problem.upper[p]:
@@ -38,7 +39,7 @@ def find_wells(
         if (-1e-3 if tables.kinked[p] else -0.25) < bent < 1.0:
             continue
         size = _trial_values(x[p], problem.lower[p], problem.upper[p], values)
-        _tangent_curve(tables, problem, x, point, p, values[:size], heights)
+        _tangent_curve(tables, problem, x, point, p, values[:size], change, heights)
         for i in range(size):
             bottom = (i == 0 or heights[i] < heights[i - 1]) and (
                 i == size - 1 or heights[i] <= heights[i + 1]
@@ -52,6 +53,7 @@ def find_wells(
 
 
 @kernel
+@lean
 def factors_positive(tables: Tables, point: Point) -> bool:
     """Return False where an interpolating polynomial has dipped below 0, as extreme ones do.
 
@@ -64,9 +66,10 @@ def factors_positive(tables: Tables, point: Point) -> bool:
 
 
 @helper
-def _asymmetry(tables: Tables, point: Point, shared: int) -> Floats:
-    """Return the mean of each parameter's curve at +1 and -1, less that at 0, unconstrained."""
-    asymmetry = np.zeros(shared)
+@lean
+def _asymmetry(tables: Tables, point: Point, asymmetry: Floats) -> None:
+    """Write the mean of each parameter's curve at +1 and -1, less that at 0, unconstrained."""
+    asymmetry.fill(0.0)
     for s in range(tables.cell_start.size - 1):
         pull = sample_pull(tables, point, s)
         for f in range(tables.factor_start[s], tables.factor_start[s + 1]):
@@ -74,11 +77,12 @@ def _asymmetry(tables: Tables, point: Point, shared: int) -> Floats:
                 pull * tables.factor_even[f] / point.factor_value[f]
             )
         for h in range(tables.shift_start[s], tables.shift_start[s + 1]):
-            asymmetry[tables.shift_parameter[h]] += shift_pulls(tables, point, s, h)[1]
-    return asymmetry
+            even = shift_pulls(tables, point, s, h)[1]
+            asymmetry[tables.shift_parameter[h]] += even * tables.shift_steepness[h]
 
 
 @helper
+@lean
 def _trial_values(here: float, lower: float, upper: float, values: Floats) -> int:
     """Write the grid, the present value, its neighbours and its mirror image in rising order."""
     size = 0
@@ -94,23 +98,31 @@ def _trial_values(here: float, lower: float, upper: float, values: Floats) -> in
 
 
 @helper
+@lean
 def _tangent_curve(
-    tables: Tables, problem: Problem, x: Floats, point: Point, p: int, values: Floats, out: Floats
+    tables: Tables,
+    problem: Problem,
+    x: Floats,
+    point: Point,
+    p: int,
+    values: Floats,
+    change: Floats,
+    out: Floats,
 ) -> None:
     """Write the change of the linearised deviance as one parameter takes each value."""
-    change = np.empty(values.size)
     for i in range(values.size):
         offset = values[i] - problem.centres[p]
         out[i] = tables.constraint_weight[p] * offset * offset - point.constraint_value[p]
     for s in range(tables.cell_start.size - 1):
         pull = sample_pull(tables, point, s)
-        change.fill(pull)
+        change[: values.size].fill(pull)
         for h in range(tables.shift_start[s], tables.shift_start[s + 1]):
             if tables.shift_parameter[h] == p:
                 odd, even = shift_pulls(tables, point, s, h)
-                now = even_part(tables.shift_kind[h], x[p])[0]
+                kind, steepness = tables.shift_kind[h], tables.shift_steepness[h]
+                now = steep_even_part(kind, steepness, x[p])[0]
                 for i in range(values.size):
-                    there = even_part(tables.shift_kind[h], values[i])[0]
+                    there = steep_even_part(kind, steepness, values[i])[0]
                     change[i] += odd * (values[i] - x[p]) + even * (there - now)
         for f in range(tables.factor_start[s], tables.factor_start[s + 1]):
             if tables.factor_parameter[f] == p:

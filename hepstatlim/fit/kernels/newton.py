@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hepstatlim.fit.kernels.arrays import Curvature, Flags, Floats, Point, Problem, Tables
-from hepstatlim.fit.kernels.compiling import helper
+from hepstatlim.fit.kernels.compiling import helper, inlined, lean
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
@@ -20,7 +20,7 @@ _MAX_HALVINGS = 90
 _STALLED = 1e-6  # twice the fall that a step promises, where rounding leaves no step that helps
 
 
-@helper
+@inlined
 def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature) -> float:
     """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence."""
     patience = min(max(work.bending.size // 8, 3), 24)
@@ -128,6 +128,7 @@ def _add(times: float, source: Floats, target: Floats) -> None:
 
 
 @helper
+@lean
 def _search_line(
     tables: Tables,
     problem: Problem,

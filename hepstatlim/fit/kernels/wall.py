@@ -3,30 +3,38 @@
 Such a bin's deviance is replaced by its Moreau envelope, which is smooth on both sides of the
 wall. The method of multipliers then moves the envelope until its minimum is the true one
 (Rockafellar, Math. Oper. Res. 1 (1976) 97). Any minimiser can do the inner fits.
+
+In a floored bin the yield may go on below 0, where the deviance is flat.
 """
 
 import math
 
 from hepstatlim.fit.kernels.arrays import Point, Problem, Tables
-from hepstatlim.fit.kernels.compiling import helper, kernel
+from hepstatlim.fit.kernels.compiling import helper, kernel, lean
 from hepstatlim.model.densities import poisson_deviance
 
 # Asimov counts below this are too weak a barrier to guide Newton's steps.
 _NEARLY_EMPTY = 1e-3
+_EMPTY = 1e-7  # a floored bin's Asimov count is the sum of its templates' floors
 _FIRST_STIFFNESS = 300.0
 _SMALLEST_REACH = 1e-3
 _TOLERANCE = 1e-14  # on the energy left in a spring
 
 
 @helper
+@lean
 def envelope(
-    count: float, expected: float, multiplier: float, stiffness: float
+    count: float, expected: float, multiplier: float, stiffness: float, floored: bool
 ) -> tuple[float, float, float]:
     """Return value, slope and curvature of min over y >= 0 of the deviance at y plus a spring.
 
     The spring is (2 + multiplier) d + stiffness d^2 / 2, with d = expected - y.
     """
     lead = stiffness * expected + multiplier
+    if floored and count < _EMPTY:
+        count = 0.0
+        if lead < -2.0:
+            return -0.5 * (2.0 + multiplier) ** 2 / stiffness, 0.0, 0.0
     root = math.sqrt(lead * lead + 8.0 * stiffness * count)
     if lead > 0.0:
         allowed = (lead + root) / (2.0 * stiffness)
@@ -41,6 +49,7 @@ def envelope(
 
 
 @kernel
+@lean
 def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
     """Give a spring that suits its yields to each empty bin, and any that starts on the wall."""
     reach = problem.multiplier  # borrowed, and cleared below
@@ -55,6 +64,7 @@ def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
 
 
 @kernel
+@lean
 def wall_holds(problem: Problem, point: Point, moves: int) -> bool:
     """Return whether every spring is at rest. Shift and stiffen those that are not."""
     multiplier, stiffness = problem.multiplier, problem.stiffness

@@ -1,0 +1,192 @@
+"""The fits of a binned model, on the compiled kernels."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import cast
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from hepstatlim.fit.flatten import flatten
+from hepstatlim.fit.kernels.arrays import (
+    UNCONSTRAINED,
+    Curvature,
+    Point,
+    Problem,
+    Tables,
+    workspace,
+)
+from hepstatlim.fit.kernels.deviance import deviance, gradient
+from hepstatlim.fit.kernels.hessian import hessian
+from hepstatlim.fit.kernels.minima import MAX_WELLS, factors_positive, find_wells
+from hepstatlim.fit.kernels.search import newton_search, search
+from hepstatlim.fit.likelihood import Floats, Minimum, Objective, Ranges
+from hepstatlim.fit.minuit import migrad
+from hepstatlim.fit.scatter import scattered
+from hepstatlim.model.binned import Model
+from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
+from hepstatlim.model.errors import FitError
+
+
+class BinnedFits:
+    """Minima for data that are the counts, then the centre of each parameter's constraint."""
+
+    def __init__(self, model: Model, minimizer: str = "newton") -> None:
+        self.parameters, self._tables = flatten(model)
+        self._index = {p.name: i for i, p in enumerate(self.parameters)}
+        self.pois = [self._index[model.poi]] if model.poi in self._index else []
+        self._model, self._minimizer = model, minimizer
+        self._bins = len(model.bin_names)
+        self._nominal = np.array([p.nominal for p in self.parameters], dtype=float)
+        self._point, self._work = workspace(self._tables)
+        self._lower = np.array([p.start if p.fixed else p.lower for p in self.parameters])
+        self._upper = np.array([p.start if p.fixed else p.upper for p in self.parameters])
+        self._constrained = self._tables.constraint_kind != UNCONSTRAINED
+
+    @cached_property
+    def observed(self) -> Floats:
+        """The observed counts and auxiliary measurements."""
+        centres = [p.constraint.centre if p.constraint else 0.0 for p in self.parameters]
+        return np.concatenate([self._model.counts, centres])
+
+    def starts(self, data: Floats | None) -> Floats:
+        """Return the nominal parameters, with the signal strength from least squares, or 0."""
+        x = self._nominal.copy()
+        signal, background = self._model.signal_yields, self._model.background_yields
+        x[self.pois] = 0.0
+        if data is not None and signal.any():
+            counts = data[: self._bins]
+            weighted = signal / np.maximum(np.maximum(counts, background), 1.0)
+            excess = weighted @ (counts - background), weighted @ (counts * (background == 0))
+            x[self.pois] = max(*excess, 0.0) / (weighted @ signal)
+        return x
+
+    def asimov(self, x: Floats) -> Floats:
+        """Return the counts and auxiliary measurements that the parameters predict."""
+        deviance(self._tables, self._problem(np.zeros(self._bins + x.size), {}), x, self._point)
+        return self._predicted(x)
+
+    def minimize(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum:
+        """Return the lowest minimum. MIGRAD takes over where Newton's steps fail."""
+        by_migrad = partial(search.py_func, self._migrad)  # type: ignore[attr-defined]
+        for minimiser in (newton_search, by_migrad)[self._minimizer == "minuit" :]:
+            found = self._run(minimiser, data, start, ranges)
+            if found := found or self._run(minimiser, data, self.starts(data), ranges):
+                return found
+        raise FitError(
+            "The fit found no minimum, by Newton's method or by MIGRAD. Check the model for a "
+            "parameter that nothing measures, and for variations that make a yield negative."
+        )
+
+    def attempt(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum | None:
+        """Return the minimum that Newton's steps reach, if it is a sound one."""
+        found = self._run(newton_search, data, start, ranges)
+        return found if factors_positive(self._tables, self._point) else None
+
+    def _run(
+        self, minimiser: Callable[..., float], data: Floats, start: Floats, ranges: Ranges
+    ) -> Minimum | None:
+        problem = self._problem(data, ranges)
+        x = np.minimum(np.maximum(start, problem.lower), problem.upper)
+        value = minimiser(self._tables, problem, x, self._point, self._work)
+        if not value < np.inf:
+            return None
+        slopes = np.empty(x.size)
+        gradient(self._tables, x, self._point, slopes)
+        return Minimum(x, value, slopes, data, self._predicted(x), problem)
+
+    def other_starts(self, at: Minimum) -> Iterator[Floats]:
+        """Yield scattered starts, unless the fit is shown to be the lowest."""
+        problem, wells = cast("Problem", at.state), np.empty((MAX_WELLS, 2))
+        deviance(self._tables, problem, at.x, self._point)
+        found = find_wells(self._tables, problem, at.x, self._point, self._work, wells)
+        movable = self._lower < self._upper
+        movable[self.pois] = False
+        return scattered(self._tables, at.x, problem.centres, movable, other_wells=found > 0)
+
+    def objective(self, at: Minimum) -> Objective:
+        """Return the kernels as plain functions of the parameters."""
+        return self._objective(cast("Problem", at.state))
+
+    def for_toys(self) -> tuple[Tables, Problem]:
+        """Return the tables, and a new problem for the toys' data to be written into."""
+        return self._tables, self._problem(np.zeros(self._bins + self._lower.size), {})._replace(
+            toy=True
+        )
+
+    def twice_nll(self, at: Minimum | None = None) -> float:
+        """Return -2 ln L of the observed data with all constants, at a fit or at the start."""
+        if at is None:
+            x = np.array([p.start for p in self.parameters], dtype=float)
+            value = deviance(self._tables, self._problem(self.observed, {}), x, self._point)
+        else:
+            value = at.deviance
+        kind, weight = self._tables.constraint_kind, self._tables.constraint_weight
+        events = weight * self.observed[self._bins :]
+
+        value += _saturated(self._model.counts) + _saturated(events[kind == POISSON])
+        passed, total = events[kind == BINOMIAL], weight[kind == BINOMIAL]
+        value += _saturated(passed) + _saturated(total - passed) - _saturated(total)
+        return value + float(np.log(2 * np.pi / weight[kind == GAUSSIAN]).sum())
+
+    def _problem(self, data: Floats, ranges: Ranges) -> Problem:
+        lower, upper = self._lower.copy(), self._upper.copy()
+        for index, (low, high) in ranges.items():
+            lower[index], upper[index] = low, high
+        counts, centres = data[: self._bins], data[self._bins :]
+        return Problem(counts, centres, lower, upper, np.zeros(self._bins), np.zeros(self._bins))
+
+    def _predicted(self, x: Floats) -> Floats:
+        counts = np.where(self._point.expected > 1e-30, self._point.expected, 0.0)
+        return np.concatenate([counts, x * self._constrained])
+
+    def _objective(self, problem: Problem) -> Objective:
+        def value(x: Floats) -> float:
+            return deviance(self._tables, problem, x, self._point)
+
+        def slopes(x: Floats) -> Floats:
+            value(x)
+            out = np.empty(x.size)
+            gradient(self._tables, x, self._point, out)
+            return out
+
+        def curvatures(x: Floats) -> Floats:
+            value(x)
+            hessian(self._tables, x, self._point, self._work)
+            return self._dense_hessian()
+
+        return Objective(value, slopes, curvatures, problem.lower, problem.upper)
+
+    def _migrad(self, _: Tables, problem: Problem, x: Floats, *__: Point | Curvature) -> float:
+        objective = self._objective(problem)
+        found = migrad(objective, x, self._tables.kinked)
+        if found is None:
+            return np.inf
+        x[:] = found
+        return objective.value(x)
+
+    @cached_property
+    def _local_bins(self) -> np.ndarray:
+        return np.repeat(np.arange(self._bins), np.diff(self._tables.block_start))
+
+    def _jacobian(self) -> Floats:
+        local = np.zeros((self._bins, self._local_bins.size))
+        local[self._local_bins, np.arange(self._local_bins.size)] = self._work.local_slope
+        return np.hstack([self._work.left[: self._bins], local])
+
+    def _dense_hessian(self) -> Floats:
+        blocks, shared = self._work.hessian, self._work.bending.size
+        dense = np.zeros((len(self.parameters),) * 2)
+        dense[:shared, :shared], dense[shared:, :shared] = blocks.shared, blocks.cross
+        rows, columns = np.nonzero(blocks.local)
+        first = self._tables.block_start[self._local_bins[rows]]
+        dense[shared + rows, shared + first + columns] = blocks.local[rows, columns]
+        dense = np.tril(dense)
+        return dense + np.tril(dense, -1).T
+
+
+def _saturated(counts: Floats) -> float:
+    """Return the sum of -2 ln P(n | n), by Stirling's series where the terms would cancel."""
+    few, many = counts[counts < 1e4], counts[counts >= 1e4]
+    exact = 2 * np.sum(few - xlogy(few, few) + gammaln(few + 1))
+    return float(exact + np.sum(np.log(2 * np.pi * many) + 1 / (6 * many)))

@@ -1,0 +1,85 @@
+"""Find the parameters and channels that a user names, and give those parameters values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from hepstatlim.model.checks import finite
+from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.parameters import Parameter
+
+Names = str | Iterable[str]
+
+
+def matching(
+    wanted: Names, known: Sequence[str], groups: Mapping[str, Sequence[str]], what: str
+) -> list[str]:
+    """Return the known names that some names, groups or shell-style patterns stand for.
+
+    ``what`` begins the error for one that stands for nothing.
+    """
+    found, exact = [], set(known)
+    for name in _listed(wanted):
+        if not isinstance(name, str):
+            raise InputError(f"{what} {name!r:.40}. Give a name or a list of names.")
+        if name in exact:
+            found.append(name)
+        elif name in groups:
+            found += groups[name]
+        elif members := [candidate for candidate in known if fnmatchcase(candidate, name)]:
+            found += members
+        else:
+            raise InputError(f"{what} {name!r}. {nearest(name, [*known, *groups])}")
+    return found
+
+
+def held(
+    parameters: Sequence[Parameter],
+    poi: str,
+    groups: Mapping[str, Sequence[str]],
+    names: Names | Mapping[str, float],
+    at: Mapping[str, float],
+) -> tuple[Parameter, ...]:
+    """Return the parameters with some fixed, as `Model.fixed` describes."""
+    known = {p.name: p for p in parameters if p.name != poi}
+    sets: dict[str, list[str]] = {"constrained": [n for n, p in known.items() if p.constraint]}
+    for p in (p for p in known.values() if p.group):
+        sets.setdefault(p.group, []).append(p.name)
+    sets |= {group: [n for n in members if n in known] for group, members in groups.items()}
+    values = {}
+    for given in _listed(names):
+        if given == poi:
+            raise InputError(f"fix: {poi!r} is the signal strength. To test a value, use hypotest.")
+        for name in matching([given], list(known), sets, "fix: the model has no parameter"):
+            p = known[name]
+            value = names[given] if isinstance(names, Mapping) else at.get(name, p.nominal)
+            values[name] = _allowed_value(p, value, "fix")
+    return tuple(
+        p._replace(start=values[p.name], fixed=True) if p.name in values else p for p in parameters
+    )
+
+
+def recentred(parameters: Sequence[Parameter], at: Mapping[str, float]) -> tuple[Parameter, ...]:
+    """Return the parameters with the constraints of some moved to peak at new values."""
+    known = {p.name: p for p in parameters}
+    for name, value in at.items():
+        if name not in known:
+            raise InputError(f"inject: the model has no parameter {name!r}. {nearest(name, known)}")
+        if constraint := (p := known[name]).constraint:
+            centre = _allowed_value(p, value, "inject")
+            known[name] = p._replace(constraint=constraint._replace(centre=centre))
+    return tuple(known.values())
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def _allowed_value(parameter: Parameter, value: object, option: str) -> float:
+    number = finite(value, f"{option}: the value of {parameter.name!r}")
+    if not parameter.lower <= number <= parameter.upper:
+        raise InputError(
+            f"{option}: {parameter.name!r} cannot be {number:g}. "
+            f"Give a value in [{parameter.lower:g}, {parameter.upper:g}]."
+        )
+    return number
