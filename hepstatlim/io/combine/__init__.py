@@ -1,0 +1,1 @@
+"""CMS Combine datacards, read with Combine's conventions."""

@@ -1,0 +1,172 @@
+"""Read a datacard into a model, or into one for each mass."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from hepstatlim.io.combine.card import Card
+from hepstatlim.io.combine.histogram_files import HistogramFiles
+from hepstatlim.io.combine.mc_stats import with_mc_stats
+from hepstatlim.io.combine.parameters import POI, card_parameters, rate_factor
+from hepstatlim.io.combine.parsing import parse_card
+from hepstatlim.io.combine.processes import Effect, Process, read_process
+from hepstatlim.io.combine.templates import DATA, Templates, mass_text, needs_mass, stored_masses
+from hepstatlim.io.text_files import read_text
+from hepstatlim.model.binned import Model
+from hepstatlim.model.checks import finite
+from hepstatlim.model.errors import InputError
+from hepstatlim.model.formulas import Formula
+from hepstatlim.model.modifiers import Linear
+from hepstatlim.model.samples import Channel
+
+MAX_BYTES, MAX_BINS, MAX_SHARED = 100_000_000, 10_000, 5_000
+
+Keywords = Mapping[str, object] | None
+
+
+def read_datacard(
+    path: str | PathLike[str], mass: float | None = None, keywords: Keywords = None
+) -> Model:
+    """Return the model of a Combine datacard.
+
+    ``mass`` stands for ``$MASS`` in its shapes lines, and ``keywords`` for any other ``$NAME``.
+    """
+    with _opened(Path(path), keywords) as (card, folder, words, files):
+        if mass is None and needs_mass(card):
+            masses = ", ".join(map(mass_text, stored_masses(card, folder, words, files)))
+            raise InputError(
+                f"The card uses $MASS, and its files hold the masses {masses or '(none)'}. "
+                "Choose one with --mass (mass= in Python), or scan them all."
+            )
+        return _model(card, folder, words, files, mass)
+
+
+def read_datacards(
+    path: str | PathLike[str], masses: Iterable[float] | None = None, keywords: Keywords = None
+) -> dict[float, Model]:
+    """Return a model for each mass, by default for all that the card's files hold."""
+    with _opened(Path(path), keywords) as opened:
+        chosen = stored_masses(*opened) if masses is None else list(masses)
+        if not chosen:
+            raise InputError(
+                "No mass has a histogram for every process. Check the shapes lines."
+                if needs_mass(opened[0])
+                else "The card has no $MASS, so it is one model. Scan a card for each mass."
+            )
+        return {finite(mass, "A mass"): _model(*opened, mass) for mass in chosen}
+
+
+@contextmanager
+def _opened(
+    path: Path, keywords: Keywords
+) -> Iterator[tuple[Card, Path, dict[str, str], HistogramFiles]]:
+    if not isinstance(keywords, Mapping | None):
+        raise InputError('keywords must map names to values, as in {"ERA": 2018}.')
+    words = {str(name).removeprefix("$"): str(value) for name, value in (keywords or {}).items()}
+    for name in words.keys() & {"", "MASS", "PROCESS", "CHANNEL", "SYSTEMATIC"}:
+        raise InputError(f"keywords cannot set ${name}. Give a mass as mass=.")
+    text = read_text(path, MAX_BYTES)
+    # Overflows end as numbers that are not finite, which the model refuses.
+    with _within(f"{path}: "), HistogramFiles() as files, np.errstate(all="ignore"):
+        if "\0" in text:
+            raise InputError("This is no plain text. Save the card as UTF-8.")
+        yield parse_card(text), path.parent, words, files
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
+
+
+def _model(
+    card: Card, folder: Path, words: dict[str, str], files: HistogramFiles, mass: float | None
+) -> Model:
+    if mass is not None:
+        words = words | {"MASS": mass_text(mass := finite(mass, "mass"))}
+    templates = Templates(card, folder, words, files)
+    parameters = list(card_parameters(card).values())
+    starts = {p.name: p.start for p in parameters}
+    channels = []
+    for name, processes in _processes(card, templates, mass).items():
+        _check_channel(name, processes)
+        samples, settings = [process.sample for process in processes], card.mc_stats.get(name)
+        counted = all(process.errors is None for process in processes)
+        if settings and not counted:
+            samples, per_bin = with_mc_stats(name, processes, settings, starts)
+            parameters += per_bin
+        observed = _observed(name, card.observations[name], None if counted else templates)
+        channels.append(Channel(name, tuple(samples), observed))
+    used = {name for c in channels for sample in c.samples for name in sample.parameters}
+    kept = tuple(p for p in parameters if p.name in used)
+    _check_size(channels, len(used & starts.keys()))
+    groups = {name: tuple(filter(used.__contains__, names)) for name, names in card.groups.items()}
+    return Model(tuple(channels), kept, POI, conventions={"format": "Combine"}, groups=groups)
+
+
+def _processes(card: Card, templates: Templates, mass: float | None) -> dict[str, list[Process]]:
+    """Return the processes of each channel, with their rateParams."""
+    effects: dict[int, list[Effect]] = defaultdict(list)
+    for name, nuisance in card.nuisances.items():
+        for index, entry in nuisance.entries.items():
+            effects[index].append(Effect(name, nuisance, entry))
+    factor = cache(partial(rate_factor, card, mass=mass))
+    processes: dict[str, list[Process]] = {name: [] for name in card.observations}
+    for index, column in enumerate(card.columns):
+        source = templates if card.shapes_of(column.channel, column.process) else None
+        with _within(f"{column}: "):
+            process = read_process(
+                column, effects[index], source, card.mc_stats.get(column.channel)
+            )
+        if process:
+            modifiers = (*process.sample.modifiers, *map(factor, card.rate_params.get(index, ())))
+            sample = process.sample._replace(modifiers=modifiers)
+            processes[column.channel].append(process._replace(sample=sample))
+    return processes
+
+
+def _check_channel(name: str, processes: list[Process]) -> None:
+    if all(Linear(POI) in process.sample.modifiers for process in processes):
+        raise InputError(
+            f"Channel {name!r} has no background. Add one; for none, give it a rate such as 1e-6."
+        )
+    sizes = {len(process.sample.nominal): process.sample.name for process in processes}
+    if len(sizes) > 1:
+        listed = " and ".join(f"{process!r} has {size}" for size, process in sizes.items())
+        raise InputError(
+            f"The processes in channel {name!r} differ in their bins: {listed}. "
+            "Give each a shapes line, with histograms of one binning."
+        )
+
+
+def _observed(
+    channel: str, stated: float | None, templates: Templates | None
+) -> tuple[float, ...] | None:
+    if templates is None:
+        if stated == -1:
+            raise InputError(f"Channel {channel!r} has no histogram for an observation of -1.")
+        return None if stated is None else (stated,)
+    counts = templates.histogram(channel, DATA).values
+    if stated is not None and stated != -1 and abs(counts.sum() - stated) > 0.005 * stated:
+        raise InputError(
+            f"The observation in channel {channel!r} is {stated:g}, but {DATA} holds "
+            f"{counts.sum():g} events. Correct it, or write -1 to take the histogram's."
+        )
+    return tuple(counts.tolist())
+
+
+def _check_size(channels: list[Channel], parameters: int) -> None:
+    modifiers = (m for c in channels for sample in c.samples for m in sample.modifiers)
+    parameters += sum(len(m.nodes) for m in {m for m in modifiers if isinstance(m, Formula)})
+    if (bins := sum(channel.size for channel in channels)) > MAX_BINS or parameters > MAX_SHARED:
+        raise InputError(
+            f"The card has {bins:,} bins, and {parameters:,} parameters and parts of formulas. "
+            f"The limits are {MAX_BINS:,} and {MAX_SHARED:,}. Merge bins or prune nuisances."
+        )
