@@ -25,6 +25,7 @@ from .api.measuring import cross_section as cross_section
 from .api.on_off import z_asimov as z_asimov
 from .api.on_off import z_bi as z_bi
 from .api.on_off import z_li_ma as z_li_ma
+from .api.regions import region as region
 from .api.rolke import rolke as rolke
 from .api.saving import load_scan as load_scan
 from .api.saving import save_scan as save_scan
@@ -41,6 +42,7 @@ from .model.errors import FitError as FitError
 from .model.errors import InputError as InputError
 from .model.errors import StatisticsWarning as StatisticsWarning
 from .model.measured import Measured as Measured
+from .model.yield_model import YieldModel as YieldModel
 from .studies.propagation import propagate as propagate
 
 __version__: str

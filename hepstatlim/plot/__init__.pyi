@@ -8,6 +8,7 @@ from .limits import limit_curve as limit_curve
 from .measurements import cross_section as cross_section
 from .measurements import gaussian_belt as gaussian_belt
 from .posteriors import posterior as posterior
+from .regions import region as region
 from .studies import comparison as comparison
 from .studies import coverage as coverage
 from .studies import widths as widths
