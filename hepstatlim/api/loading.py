@@ -17,6 +17,8 @@ FilePath = str | PathLike[str]
 Source = Model | FilePath | dict[str, Any]
 AnySource = Source | CostModel
 
+DATACARD_SUFFIXES = (".txt", ".dat", ".dc", ".card")
+
 
 def load(
     source: FilePath | dict[str, Any],
@@ -25,21 +27,24 @@ def load(
     patch: FilePath | Sequence[Any] | None = None,
     measurement: str | None = None,
     mass: float | None = None,
+    keywords: Mapping[str, object] | None = None,
     conventions: str | Mapping[str, str] | None = None,
 ) -> Model:
-    """Return the model in a pyhf JSON workspace or an analysis file.
+    """Return the model in a pyhf JSON workspace, a Combine datacard or an analysis file.
 
     Parameters
     ----------
     source
-        A ``.json``, ``.json.gz`` or ``.toml`` file, or a workspace that is already parsed.
+        A ``.json``, ``.json.gz``, ``.txt`` or ``.toml`` file, or a parsed workspace.
     patchset, patch
         A patch set and the name (or the values) of one of its patches. Without a patch set,
         ``patch`` is a JSON patch or its file, or a list of these to apply in order.
     measurement
         The workspace's measurement to use, if not the first.
     mass
-        The signal mass to take from an analysis file.
+        The signal mass to take from an analysis file, or a datacard's ``$MASS``.
+    keywords
+        The value of each other ``$NAME`` in a datacard's shapes lines.
     conventions
         Choices other than pyhf's, such as ``{"staterror": "poisson", "histosys": "linear"}``.
     """
@@ -47,6 +52,14 @@ def load(
         raise InputError(
             f"Expected a model, a file name or a parsed workspace, not {source!r:.60}."
         )
+    if not isinstance(source, dict) and Path(source).suffix.lower() in DATACARD_SUFFIXES:
+        from hepstatlim.io.combine.reading import read_datacard
+
+        if any(option is not None for option in (patchset, patch, measurement, conventions)):
+            raise InputError(f"{source} is a datacard, which takes only mass and keywords.")
+        return read_datacard(source, mass, keywords)
+    if keywords is not None:
+        raise InputError("keywords are for Combine datacards (.txt). Leave them out.")
     if not isinstance(source, dict) and Path(source).suffix.lower() == ".toml":
         if any(option is not None for option in (patchset, patch, measurement, conventions)):
             raise InputError(
@@ -57,7 +70,7 @@ def load(
     if not isinstance(source, dict) and Path(source).suffix.lower() == ".root":
         raise InputError(f"{source} holds data, not a model. Name it in an analysis file (.toml).")
     if mass is not None:
-        raise InputError("mass is for analysis files. Choose a workspace's signal with patch.")
+        raise InputError("mass is for analysis files and datacards. For a workspace, use patch.")
     workspace = _parsed(source)
     if isinstance(workspace, dict) and "patches" in workspace:
         raise InputError("That is a patch set. Give it as patchset, beside its workspace.")

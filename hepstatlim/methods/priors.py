@@ -31,10 +31,8 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
     assert parameter.constraint
     kind, centre, weight, log_uniform = parameter.constraint
     bounds = np.array([parameter.lower, parameter.upper])
-    if parameter.skew:
-        return centre + _skew_normal(scores, (bounds - centre) * weight**0.5, parameter.skew) * (
-            weight**-0.5
-        )
+    if skew := parameter.skew:
+        return centre + _skew_normal(scores, (bounds - centre) * weight**0.5, skew) * weight**-0.5
     if kind == GAUSSIAN and np.isinf(bounds).all():
         return centre + scores * weight**-0.5
     if kind == GAUSSIAN:
@@ -100,30 +98,30 @@ def _skew_normal(scores: Floats, bounds: Floats, skew: float) -> Floats:
 
 
 def obstacle_to_bins(model: Model) -> str | None:
-    """Say so if some bin's yield is not its background plus a multiple of its signal."""
-    for channel in model.channels:
-        pools: dict[str, list[bool]] = defaultdict(list)
-        for sample in channel.samples:
-            for m in (m for m in sample.modifiers if isinstance(m, Noise)):
-                for name in filter(None, m.parameters):
-                    pools[name].append(model.is_signal(sample))
-        for p in model.parameters if pools else ():
-            if len(set(pools[p.name])) > 1 and (p.nominal or not p.fixed):
-                return f"the size of {p.name!r} follows the signal strength"
+    """Say so if a bin's yield is not its nominal background plus a multiple of its signal."""
+    carriers: dict[str | None, set[bool]] = defaultdict(set)
+    for sample in (sample for c in model.channels if c.noisy for sample in c.samples):
+        for name in (n for m in sample.modifiers if isinstance(m, Noise) for n in m.parameters):
+            carriers[name].add(model.is_signal(sample))
+    for p in (p for p in model.parameters if p.name in carriers):
+        if p.fixed and p.nominal:
+            return f"{p.name!r} is fixed away from 0"
+        if not p.fixed and len(carriers[p.name]) > 1:
+            return f"the size of {p.name!r} follows the signal strength"
     return None
 
 
 def obstacle_to_curves(model: Model) -> str | None:
     """Say so if the yields are no sums of products of HistFactory's curves in one nuisance each."""
-    for channel in model.channels:
-        for sample in channel.samples:
-            for m in sample.modifiers:
-                if isinstance(m, Norm) and m.interpolation == "blended":
-                    return f"{m.parameter!r} is an asymmetric log-normal"
-                if isinstance(m, Noise | Formula):
-                    return f"{sample.name!r} has a formula or an additive uncertainty"
-                if isinstance(m, Shape) and (sample.form != "plain" or m.steepness != 1):
-                    return f"{m.parameter!r} morphs a floored template"
+    free = {p.name for p in model.nuisances}
+    for sample in (sample for channel in model.channels for sample in channel.samples):
+        for m in sample.modifiers:
+            if isinstance(m, Norm) and m.interpolation == "blended" and m.parameter in free:
+                return f"{m.parameter!r} is an asymmetric log-normal"
+            if isinstance(m, Formula) or (isinstance(m, Noise) and free & {*m.parameters}):
+                return f"{sample.name!r} has a formula or an additive uncertainty"
+            if isinstance(m, Shape) and (sample.form != "plain" or m.steepness != 1):
+                return f"{m.parameter!r} morphs a floored template"
     skewed = (f"{p.name!r} has an asymmetric constraint" for p in model.nuisances if p.skew)
     return next(skewed, None)
 

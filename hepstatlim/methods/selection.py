@@ -7,6 +7,7 @@ from dataclasses import replace
 from scipy.special import ndtri
 
 from hepstatlim.methods.method import systematics_of
+from hepstatlim.methods.priors import obstacle_to_bins, obstacle_to_curves
 from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
 from hepstatlim.methods.regularity import uncertainties
@@ -90,9 +91,9 @@ def against_formulae(model: Model, options: Options, *, discovery: bool = False)
         return None
     found = uncertainties(model, 2.0)
     large_background = found.background > 0.15 and found.over_statistical > 0.7
-    if large_background or found.signal > 0.2:
+    if large_background or found.signal > 0.15:
         return "Uncertainties too large"
-    return "Variations too one-sided" if found.one_sided > 0.15 else None
+    return "Variations too one-sided" if found.one_sided > 0.1 else None
 
 
 def _summed_statistic(model: Model, options: Options, usual: str) -> str:
@@ -119,7 +120,7 @@ def too_few_events(model: Model, options: Options, *, discovery: bool = False) -
 
 def obstacle_to_profiled_sum(model: Model) -> str | None:
     """Return why the profile likelihood ratio of a model cannot be summed, if it cannot."""
-    if obstacle := obstacle_to_profiling(model):
+    if obstacle := obstacle_to_profiling(model) or obstacle_to_curves(model):
         return obstacle
     many = model.background_yields[0] > _MOST_PROFILED
     return f"it profiles uncertainties with over {_MOST_PROFILED} events" if many else None
@@ -141,6 +142,8 @@ def _formulae_are_quicker(models: Sequence[Model], options: Options, *, discover
 
 
 def _obstacle_to_sum(model: Model, options: Options) -> str | None:
+    if obstacle := obstacle_to_bins(model):
+        return obstacle
     if model.nuisances:
         if free := [p.name for p in model.nuisances if p.constraint is None]:
             return f"{free[0]!r} is a free parameter"

@@ -9,6 +9,7 @@ from hepstatlim.io.combine.directives import DIRECTIVES, check_groups, read_dire
 from hepstatlim.model.errors import InputError, nearest
 
 MAX_COLUMNS, MAX_LINES, MAX_WORD = 20_000, 100_000, 10_000
+MAX_ENTRIES = 20_000_000
 
 Line = tuple[int, list[str]]
 
@@ -29,6 +30,11 @@ def parse_card(text: str) -> Card:
     with _at_line(lines[end][0]):
         card = header.card(lines[end][1][1:])
     body = [(line, words) for line, words in lines[end + 1 :] if len(words) > 1]
+    if len(body) * len(card.columns) > MAX_ENTRIES:
+        raise InputError(
+            f"The card has {len(body):,} lines for {len(card.columns):,} columns. Their product "
+            f"can be {MAX_ENTRIES:,} at most. Prune nuisances, or merge processes."
+        )
     for line, words in body:
         with _at_line(line):
             read_directive(card, words)
