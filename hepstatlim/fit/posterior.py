@@ -14,7 +14,7 @@ from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Parameter
 
 _COMMON = 0.8  # of the signal
-_FEW_EVENTS = 30  # a gamma prior with fewer is close to a Gaussian in the square root
+_FEW_EVENTS = 5  # a gamma prior with fewer is far closer to a Gaussian in the square root
 
 
 class PosteriorLikelihood(BinnedLikelihood):

@@ -115,6 +115,23 @@ def test_a_shape_that_takes_the_signal_to_zero_is_a_gaussian_cut_there():
     assert limit(spec, error=None).value == pytest.approx(wanted, rel=1e-5)
 
 
+def test_a_signal_shape_among_other_uncertainties():
+    """The far tail is too costly to follow here, and cutting it short must not move the limit."""
+    on_signal = histosys("a", [0.85], [1.15]), normsys("n", 1 / 1.1, 1.1)
+    spec = workspace(
+        sr=([3], signal([1], *on_signal), sample("b", [4], normsys("m", 1 / 1.3, 1.3)))
+    )
+    nodes, weights = np.polynomial.hermite_e.hermegauss(12)
+    signals = np.outer(1 + 0.15 * nodes, 1.1**nodes)[..., None]
+
+    def density(mu):
+        means = mu[:, None, None, None] * signals + 4 * 1.3**nodes
+        return np.exp(3 * np.log(means) - means) @ weights @ weights @ weights
+
+    found = hsl.posterior(hsl.load(spec, conventions={"normsys": "exponential"}))
+    assert found.quantile(0.95) == pytest.approx(quantile_of(density, 0.95, 100), rel=5e-4)
+
+
 def test_band_of_several_channels_matches_the_limits_of_all_outcomes():
     backgrounds, signals = [4.0, 1.5], [1.0, 2.0]
     outcomes = np.array(list(itertools.product(range(15), range(9))))

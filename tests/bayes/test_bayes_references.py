@@ -68,3 +68,12 @@ def test_dzero(shared):
     value, tolerance = numbers(table["limit_bayes_marginal_events"], "value", "tolerance")
     model = hsl.Counting(3, sensitivity=hsl.Measured(1, 0.12, "gaussian"))
     assert hsl.upper_limit(model, method="bayes").value == pytest.approx(value, abs=tolerance)
+
+
+def test_sbottom_matches_a_sum_over_pyhfs_yields(shared):
+    """60,000 draws from the priors, with mu and mu_ttbar on grids, give 2.005 +- 0.004."""
+    folder = shared / "data" / "pyhf" / "sbottom" / "RegionA"
+    model = hsl.load(folder / "BkgOnly.json", patch=folder / "patch.sbottom_1300_205_60.json")
+    found = hsl.posterior(model)
+    assert found.mc_error < 0.01
+    assert found.quantile(0.95) == pytest.approx(2.005, abs=0.025)

@@ -17,6 +17,7 @@ SMALL = {
     "bounded": (Counting(2, Measured(0.5, 1, "gaussian")), {"prior": "jeffreys", "mu_max": 6}),
     "ridge": (Counting(1e6, 0, Measured(1, 0.12, "gaussian")), {}),
     "far tail": (Counting(3, Measured(1, 0.3)), {"cl": 1 - 1e-6, "prior": -0.5}),
+    "many events": (simple([8e6], [9e5], [8e6], modifier("shapesys", "a", [1.6e6])), {}),
     "two bins": (two_bins(), {}),
     "zero yield": (simple([0, 3], [1, 1], [0.5, 2], histosys("a", [0, 1], [1, 3])), {}),
     "one-sided": (simple([60, 31], [9, 1], [50, 20], histosys("a", [56, 28], [55, 30])), {}),

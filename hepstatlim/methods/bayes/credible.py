@@ -53,7 +53,7 @@ class Credible:
         if self._shortest:
             return _shortest_slopes(self.density, self.pieces, scores)
         heights = [self.density.pdf(end) if end else math.inf for end in self.pieces[0]]
-        moved = [_covariance(self.density, end, scores) for end in self.pieces[0]]
+        moved = [covariance(self.density, end, scores) for end in self.pieces[0]]
         return -np.array(moved) / np.array(heights)[:, None]
 
     def mc_errors(self, noise: Callable[[Floats], Floats] | None) -> Floats:
@@ -186,7 +186,7 @@ def _shortest_slopes(
     step = 1e-5 * np.minimum(at, min(b - a for a, b in pairwise(ends)))
     sides = np.maximum([density.pdf(at - step), density.pdf(at + step)], 1e-300)
     run = 2 * step / np.log(sides[1] / sides[0])  # how far an end moves per unit of ln p
-    gained = sum(s * _covariance(density, end, scores) for s, end in zip(signs, at, strict=True))
+    gained = sum(s * covariance(density, end, scores) for s, end in zip(signs, at, strict=True))
     lever = signs * sides.max(axis=0) * run
     in_height = (lever @ scores(at) - gained) / lever.sum()
     slopes = np.zeros((ends.size, in_height.size))
@@ -194,6 +194,7 @@ def _shortest_slopes(
     return slopes[[0, -1]]
 
 
-def _covariance(density: Density, at: float, scores: Callable[[Floats], Floats]) -> Floats:
+def covariance(density: Density, at: float, scores: Callable[[Floats], Floats]) -> Floats:
+    """Return the covariance of 1[mu < at] with each column of a function."""
     centre = density.integral(scores)
     return density.integral(lambda mu: scores(mu) - centre, at)

@@ -123,7 +123,7 @@ def _cells(
     log_density: Callable[[Floats], Floats], edges: Floats
 ) -> tuple[Floats, Floats, Floats, float]:
     """Halve cells until a polynomial fits each. Return starts, half widths, values, log scale."""
-    starts, halves, peak = edges[:-1], np.diff(edges) / 2, -math.inf
+    starts, halves, settled = edges[:-1], np.diff(edges) / 2, -math.inf
     # The cell's ends are probed too, or a step beyond its outermost node would go unseen.
     probes = np.concatenate([_NODES, [-1 + 1e-9, 1 - 1e-9]])
     at_ends = _TO_SERIES @ legendre.legvander(probes[-2:], _NODES.size - 1).T
@@ -131,14 +131,16 @@ def _cells(
     for depth in range(_DEEPEST + 1):
         at = starts[:, None] + halves[:, None] * (probes + 1)
         logs = log_density(np.exp(at)) + at
-        if (peak := max(peak, float(logs.max()))) == -math.inf:
+        if (peak := max(settled, float(logs.max()))) == -math.inf:
             raise InputError("The prior is 0 wherever the data allow a signal strength. Widen it.")
         values = np.exp(logs - peak)
         misfit = abs(values[:, :-2] @ at_ends - values[:, -2:]).max(axis=1)
         largest = values.max(axis=1)
         rough = misfit > _TOLERANCE * largest**0.8 + _NEGLIGIBLE
+        rough |= np.isinf(logs).any(axis=1) & np.isfinite(logs).any(axis=1)
         rough &= depth < _DEEPEST and rough.sum() < _MOST_CELLS
         done.append((starts[~rough], halves[~rough], logs[~rough, :-2]))
+        settled = max(settled, float(logs[~rough].max(initial=-math.inf)))
         if not rough.any():
             break
         starts = np.concatenate([starts[rough], starts[rough] + halves[rough]])

@@ -20,7 +20,7 @@ from hepstatlim.model.parameters import Parameter
 _NODES = chebyshev.chebpts1(14)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODES.size - 1))
 _TOLERANCE, _NOISE = 2e-7, 1e-3
-_MOST_PANELS = 400
+_MOST_PANELS, _GUESSABLE = 400, 8.0
 NEGLIGIBLE = 55.0
 """A fall in the logarithm of the posterior past which not even its variance changes."""
 SPAN = 25.0
@@ -163,6 +163,11 @@ class Table:
     def _continue_as_power(self, end: float) -> None:
         (low, high), series = max(self._panels.items())
         middle, last = chebyshev.chebval([0.0, 1.0], series).T
+        matters = self._prior.ceiling(high, end)(high, last[0]) > self._peak - _GUESSABLE
+        if matters and self._prior.top < math.inf:  # with no end to the prior, it is improper
+            raise FitError(
+                'The quadrature cannot reach mu_max. Lower it, or use calculator="toys".'
+            )
         # A sensitivity that reaches 0 leaves L falling as 1 / mu, and never slower.
         half_fall = min(2 * (last[0] - middle[0]) / (high - low), -1.0) * (end - high) / 2
         line = np.zeros_like(series)
@@ -183,7 +188,14 @@ class Table:
             raise FitError('The quadrature of the posterior failed. Use calculator="toys".')
         (low, high), sign = sorted((start, end)), 1 if end > start else -1
         nodes = low + (high - low) * (_NODES + 1) / 2
-        values = np.array([self._function(mu) for mu in np.exp(nodes[::sign])])[::sign]
+        rows: list[Floats] = []
+        try:
+            rows.extend(self._function(mu) for mu in np.exp(nodes[::sign]))
+        except FarTailError:
+            if len(rows) > 1:
+                self._cover(start, float(nodes[len(rows) - 2]), math.inf)
+            raise
+        values = np.array(rows)[::sign]
         series = _TO_SERIES @ values
         weights = values[:, 0] + nodes + self._prior.log(np.exp(nodes))
         self._weights.update(zip(nodes.tolist(), weights.tolist(), strict=True))

@@ -47,7 +47,7 @@ class Prior:
             return np.log([self._called(at) for at in mu.ravel().tolist()]).reshape(mu.shape)
 
     def ceiling(self, start: float, end: float) -> Callable[[float, float], float]:
-        """Return a bound on the log posterior of ln mu between a point and ``end``, given ln L there.
+        """Return a bound on ln mu's log posterior from a point to ``end``, given ln L there.
 
         Away from the peak mu L(mu) never rises again to the right, nor L(mu) to the left.
         """

@@ -21,6 +21,7 @@ from hepstatlim.model.errors import FitError
 
 _LEVELS = (0.003, 0.03, 0.1, 0.24, 0.43, 0.62, 0.79, 0.9, 0.965, 0.997)  # of the knots
 _FEW_LEVELS, _FEW_DRAWS = (0.02, 0.35, 0.7, 0.98), 1000
+_TAIL_DOUBT = 0.2  # of the change in ln L beyond the draws
 _STIFF, _MOST_STIFF = 3.0, 5
 
 
@@ -94,15 +95,17 @@ class _Axis:
 
 
 class _Noise:
-    """The jackknife's disturbances of ln L, and the change from fewer knots."""
+    """The jackknife's disturbances of ln L, the change from fewer knots, and doubt of the tails."""
 
     def __init__(self, axis: _Axis, best: BSpline, coarse: BSpline, jackknife: BSpline) -> None:
         self._axis, self._splines = axis, (best, coarse, jackknife)
 
     def __call__(self, mu: Floats) -> Floats:
-        at = np.clip(self._axis.forward(mu), *self._splines[0].t[[0, -1]])
+        wanted = self._axis.forward(mu)
+        at = np.clip(wanted, *self._splines[0].t[[0, -1]])
+        beyond = np.clip(self._splines[0](at, nu=1) * (wanted - at)[:, None], -5, 5)
         best, coarse, jackknife = (spline(at) for spline in self._splines)
-        return np.hstack([jackknife, (best - coarse) / 4])
+        return np.hstack([jackknife, (best - coarse) / 4, _TAIL_DOUBT * beyond])
 
 
 def _levels(draws: int) -> Floats:

@@ -11,7 +11,7 @@ from hepstatlim.fit.posterior import PosteriorLikelihood
 from hepstatlim.fit.profile import explored
 from hepstatlim.methods.bayes.belief import Belief, upper_level
 from hepstatlim.methods.bayes.chains import BATCHES, Chains, disagreement
-from hepstatlim.methods.bayes.credible import NEAR
+from hepstatlim.methods.bayes.credible import NEAR, covariance
 from hepstatlim.methods.bayes.density import Density
 from hepstatlim.methods.bayes.laplace import Laplace
 from hepstatlim.methods.bayes.marginal import Marginal, constraint_scores, count_score, posterior_of
@@ -108,10 +108,15 @@ class Run:
         if ratios[worst] > limits[worst]:
             names = [self._likelihood.parameters[i].name for i in self._likelihood.coordinates]
             return f"the chains disagree on {[*names, 'ln L'][worst]!r} (R-hat {ratios[worst]:.2f})"
-        ranks = self.sampled_density(marginal).cdf(mu)
-        levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-        below = (ranks[:, None] < levels).reshape(BATCHES, -1, levels.size).mean(axis=1)
-        allowed = _STANDARD_ERRORS * below.std(axis=0, ddof=1) / math.sqrt(BATCHES) + 0.003
+        density, levels = self.sampled_density(marginal), np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+        quantiles = [density.quantile(level) for level in levels]
+        below = (mu[:, None] < quantiles).reshape(BATCHES, -1, levels.size).mean(axis=1)
+        assert marginal.noise
+        of_fit = np.linalg.norm(
+            [covariance(density, at, marginal.noise) for at in quantiles], axis=1
+        )
+        of_draws = below.std(axis=0, ddof=1) / math.sqrt(BATCHES)
+        allowed = _STANDARD_ERRORS * np.hypot(of_fit, of_draws) + 0.003
         if (abs(below.mean(axis=0) - levels) > allowed).any():
             return "the draws of the signal strength do not follow the slope of its likelihood"
         return None
