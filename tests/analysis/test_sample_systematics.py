@@ -176,7 +176,7 @@ def test_other_files_do_not_borrow_a_stated_sum(read, expected):
     assert tuned == pytest.approx(expected(files=["tuned"], generated=100))
 
 
-@pytest.mark.filterwarnings("ignore:.*Too few events")  # the example asks for asymptotic limits
+@pytest.mark.filterwarnings("ignore:.*for the asymptotic formulae")  # the example asks for them
 def test_every_key_of_the_full_example(shared, read, write, tmp_path):
     rng = np.random.default_rng(1)
 
