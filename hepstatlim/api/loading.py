@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from hepstatlim.api.formats import json_model, refuse_pickle, xml_model
 from hepstatlim.io.json_files import read_json
-from hepstatlim.io.pyhf_json import read_workspace
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError
@@ -30,23 +30,25 @@ def load(
     keywords: Mapping[str, object] | None = None,
     conventions: str | Mapping[str, str] | None = None,
 ) -> Model:
-    """Return the model in a pyhf JSON workspace, a Combine datacard or an analysis file.
+    """Return the model in a workspace, a datacard, a simplified likelihood or an analysis file.
 
     Parameters
     ----------
     source
-        A ``.json``, ``.json.gz``, ``.txt`` or ``.toml`` file, or a parsed workspace.
+        A ``.json`` or ``.json.gz`` file (pyhf, HS3 or a simplified likelihood) or its parsed
+        content, a top-level HistFactory ``.xml``, a Combine ``.txt`` or a ``.toml`` file.
     patchset, patch
         A patch set and the name (or the values) of one of its patches. Without a patch set,
         ``patch`` is a JSON patch or its file, or a list of these to apply in order.
     measurement
-        The workspace's measurement to use, if not the first.
+        The measurement to use, if not the first. For HS3, the analysis.
     mass
         The signal mass to take from an analysis file, or a datacard's ``$MASS``.
     keywords
         The value of each other ``$NAME`` in a datacard's shapes lines.
     conventions
         Choices other than pyhf's, such as ``{"staterror": "poisson", "histosys": "linear"}``.
+        XML is read as ROOT reads it, unless this is such a mapping or ``"pyhf"``.
     """
     if not isinstance(source, str | PathLike | dict):
         raise InputError(
@@ -69,8 +71,11 @@ def load(
         return _analysis_model(Path(source), mass)
     if not isinstance(source, dict) and Path(source).suffix.lower() == ".root":
         raise InputError(f"{source} holds data, not a model. Name it in an analysis file (.toml).")
-    if mass is not None:
-        raise InputError("mass is for analysis files and datacards. For a workspace, use patch.")
+    if not isinstance(source, dict):
+        refuse_pickle(Path(source))
+        if Path(source).suffix.lower() == ".xml":
+            unused = {"patchset": patchset, "patch": patch, "mass": mass}
+            return xml_model(Path(source), measurement, conventions, **unused)
     workspace = _parsed(source)
     if isinstance(workspace, dict) and "patches" in workspace:
         raise InputError("That is a patch set. Give it as patchset, beside its workspace.")
@@ -79,7 +84,7 @@ def load(
             copy.deepcopy(source) if source is workspace else workspace, patchset, patch
         )
     with _naming(source):
-        return read_workspace(workspace, measurement, conventions)
+        return json_model(workspace, measurement, mass, conventions)
 
 
 def as_model(source: Source) -> Model:

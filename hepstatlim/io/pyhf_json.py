@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from hepstatlim.io.pyhf_modifiers import CONVENTIONS, ModifierReader, numbers
+from hepstatlim.io.json_entries import entry, numbers
+from hepstatlim.io.pyhf_modifiers import CONVENTIONS, ModifierReader
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.errors import InputError, nearest
@@ -21,23 +22,23 @@ def read_workspace(
     chosen = _conventions(conventions)
     reader = ModifierReader(chosen)
     observed: dict[str, tuple[float, ...]] = {}
-    for entry in _key(workspace, "observations", list, "The workspace"):
-        name = _key(entry, "name", str, "An observation")
+    for item in entry(workspace, "observations", list, "The workspace"):
+        name = entry(item, "name", str, "An observation")
         if name in observed:
             raise InputError(f"Two observations are named {name!r}. Remove one.")
-        observed[name] = numbers(entry.get("data"), f"Observation {name!r}")
+        observed[name] = numbers(item.get("data"), f"Observation {name!r}")
     channels = [
-        _channel(entry, observed, reader)
-        for entry in _key(workspace, "channels", list, "The workspace")
+        _channel(item, observed, reader)
+        for item in entry(workspace, "channels", list, "The workspace")
     ]
-    config = _config(_key(workspace, "measurements", list, "The workspace"), measurement)
-    poi = _key(config, "poi", str, "The measurement's config")
+    config = _config(entry(workspace, "measurements", list, "The workspace"), measurement)
+    poi = entry(config, "poi", str, "The measurement's config")
     parameters = reader.parameters()
     if poi in parameters and reader.kinds[poi] != "normfactor":
         raise InputError(f"The poi {poi!r} is a {reader.kinds[poi]}. It must be a normfactor.")
     settings = {
-        _key(entry, "name", str, "A measurement's parameter"): entry
-        for entry in _key(config, "parameters", list, "The measurement's config", default=[])
+        entry(item, "name", str, "A measurement's parameter"): item
+        for item in entry(config, "parameters", list, "The measurement's config", default=[])
     }
     flat = [
         p
@@ -58,28 +59,28 @@ def _conventions(given: str | Mapping[str, str] | None) -> dict[str, str]:
     return chosen
 
 
-def _channel(entry: Any, observed: dict[str, tuple[float, ...]], reader: ModifierReader) -> Channel:
-    name = _key(entry, "name", str, "A channel")
+def _channel(item: Any, observed: dict[str, tuple[float, ...]], reader: ModifierReader) -> Channel:
+    name = entry(item, "name", str, "A channel")
     if name not in observed:
         raise InputError(f"Channel {name!r} has no observation. {nearest(name, observed)}")
     samples = []
-    for sample in _key(entry, "samples", list, f"Channel {name!r}"):
-        label = _key(sample, "name", str, f"A sample of channel {name!r}")
+    for sample in entry(item, "samples", list, f"Channel {name!r}"):
+        label = entry(sample, "name", str, f"A sample of channel {name!r}")
         where = f"Channel {name!r}, sample {label!r}"
         nominal = numbers(sample.get("data"), where)
-        modifiers = _key(sample, "modifiers", list, where, default=[])
+        modifiers = entry(sample, "modifiers", list, where, default=[])
         samples.append(Sample(label, nominal, reader.read(modifiers, sample["data"], name, where)))
     return Channel(name, tuple(samples), observed[name])
 
 
 def _config(measurements: list[Any], wanted: str | None) -> Any:
-    by_name = {_key(m, "name", str, "A measurement"): m for m in reversed(measurements)}
+    by_name = {entry(m, "name", str, "A measurement"): m for m in reversed(measurements)}
     if not measurements:
         raise InputError("The workspace has no measurement. Add one that names the poi.")
     if wanted is not None and wanted not in by_name:
         raise InputError(f"There is no measurement {wanted!r}. {nearest(wanted, by_name)}")
     chosen = measurements[0] if wanted is None else by_name[wanted]
-    return _key(chosen, "config", dict, f"Measurement {chosen['name']!r}")
+    return entry(chosen, "config", dict, f"Measurement {chosen['name']!r}")
 
 
 def _configured(
@@ -96,11 +97,11 @@ def _configured(
         raise InputError(
             f"{where} has an unknown key {key!r}. {nearest(key, ['fixed', *per_parameter])}"
         )
-    columns = {key: _key(given, key, list, where) for key in per_parameter if key in given}
+    columns = {key: entry(given, key, list, where) for key in per_parameter if key in given}
     for key, column in columns.items():
         if len(column) != len(group):
             raise InputError(f"{where}: {key!r} has {len(column)} entries, not {len(group)}.")
-    fixed = _key(given, "fixed", bool, where, default=False)
+    fixed = entry(given, "fixed", bool, where, default=False)
     return [
         _set(p._replace(fixed=p.fixed or fixed), {k: c[i] for k, c in columns.items()}, where)
         for i, p in enumerate(group)
@@ -134,15 +135,3 @@ def _remeasured(old: Constraint, given: dict[str, float], where: str) -> Constra
     if count < 0 or tau <= 0:
         raise InputError(f"{where}: 'auxdata' must be 0 or more, and 'factors' positive.")
     return Constraint.poisson(count, tau)
-
-
-def _key(holder: Any, key: str, kind: type, where: str, default: Any = None) -> Any:
-    """Return an entry of a JSON object, which must be of the given type."""
-    if not isinstance(holder, dict):
-        raise InputError(f"{where} must be a JSON object with the key {key!r}.")
-    value = holder.get(key, default)
-    if not isinstance(value, kind):
-        wanted = {list: "a list", dict: "an object", str: "text", bool: "true or false"}[kind]
-        found = f"not {value!r:.40}" if key in holder else f"but has only {list(holder)!r:.200}"
-        raise InputError(f"{where} needs {key!r} to be {wanted}, {found}.")
-    return value

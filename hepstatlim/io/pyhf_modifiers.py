@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from hepstatlim.io.json_entries import numbers
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.modifiers import Linear, Modifier, Norm, PerBin, Shape
 from hepstatlim.model.parameters import Constraint, Parameter
@@ -26,15 +27,6 @@ _DATA = {
     "staterror": "a list of errors",
 }
 _UNIT_GAUSSIAN = Constraint.gaussian(0.0, 1.0)
-
-
-def numbers(values: Any, where: str) -> tuple[float, ...]:
-    """Return a JSON list of numbers as floats."""
-    if not isinstance(values, list) or not all(
-        type(v) is int or isinstance(v, float) for v in values
-    ):
-        raise InputError(f"{where} needs a list of numbers, not {values!r:.60}.")
-    return tuple(map(float, values))
 
 
 class ModifierReader:

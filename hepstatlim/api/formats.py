@@ -1,0 +1,76 @@
+"""Pick the reader of a HistFactory XML file, or of JSON by its content."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hepstatlim.io.pyhf_json import read_workspace
+from hepstatlim.model.binned import Model
+from hepstatlim.model.checks import choice
+from hepstatlim.model.errors import InputError
+
+Conventions = str | Mapping[str, str] | None
+
+
+def refuse_pickle(path: Path) -> None:
+    """Refuse a file that can run code as it is read."""
+    if path.suffix.lower() in (".coffea", ".pkl", ".pickle"):
+        raise InputError(
+            f"{path} is a pickle, which can run any code as it is read, so it is never opened. "
+            "If you trust it, load it yourself (coffea.util.load) and pass its histograms to "
+            "hsl.from_hist."
+        )
+
+
+def xml_model(
+    path: Path, measurement: str | None, conventions: Conventions, **others: object
+) -> Model:
+    """Return the model of a top-level XML file. A mapping of conventions changes pyhf's."""
+    from hepstatlim.io.histfactory_xml import open_configuration
+    from hepstatlim.io.xml_as_pyhf import workspace_of
+    from hepstatlim.io.xml_as_root import model_of
+
+    _refuse(f"HistFactory XML ({path})", **others)
+    as_root = not isinstance(conventions, Mapping) and (
+        choice(conventions or "root", ("root", "pyhf"), "conventions") == "root"
+    )
+    with open_configuration(path, measurement) as xml:
+        if as_root:
+            return model_of(xml)
+        workspace = workspace_of(xml)
+    try:
+        model = read_workspace(workspace, None, conventions)
+    except InputError as error:
+        raise xml.measurement.error(str(error)) from None
+    return replace(model, conventions={"read as": "pyhf", **model.conventions})
+
+
+def json_model(
+    content: Any, measurement: str | None, mass: float | None, conventions: Conventions
+) -> Model:
+    """Return the model of a pyhf workspace, an HS3 document or a simplified likelihood."""
+    keys = set(content) if isinstance(content, dict) and "channels" not in content else set()
+    if keys & {"distributions", "likelihoods", "analyses"}:
+        from hepstatlim.io.hs3_json import read_hs3
+
+        as_root = str(conventions).lower() == "root"
+        _refuse("HS3", mass=mass, conventions=None if as_root else conventions)
+        return read_hs3(content, measurement)
+    if keys & {"covariance", "background"}:
+        from hepstatlim.io.simplified import read_simplified
+
+        _refuse("a simplified likelihood", measurement=measurement, conventions=conventions)
+        return read_simplified(content, mass)
+    if any(
+        isinstance(v, dict) and "uhi_schema" in v for v in keys and [content, *content.values()]
+    ):
+        raise InputError("It holds histograms, not a model. Pass it to hsl.from_hist.")
+    if mass is not None:
+        raise InputError("mass is for analysis files and datacards. Choose a signal with patch.")
+    return read_workspace(content, measurement, conventions)
+
+
+def _refuse(kind: str, **options: object) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise InputError(f"{name} has no meaning for {kind}. Leave it out.")
