@@ -11,6 +11,7 @@ from .api.belts import neyman as neyman
 from .api.belts import sensitivity as sensitivity
 from .api.combining import combine as combine
 from .api.discovery import p_values as p_values
+from .api.converting import convert as convert
 from .api.estimation import estimator_study as estimator_study
 from .api.estimation import fit_distribution as fit_distribution
 from .api.estimation import fit_points as fit_points
@@ -18,6 +19,7 @@ from .api.fitting import fit as fit
 from .api.gaussian_limits import combine_limits as combine_limits
 from .api.gaussian_limits import consistency as consistency
 from .api.gaussian_limits import gaussian_sample as gaussian_sample
+from .api.histograms import from_hist as from_hist
 from .api.intervals import interval as interval
 from .api.limits import upper_limit as upper_limit
 from .api.loading import load as load
@@ -30,6 +32,7 @@ from .api.rolke import rolke as rolke
 from .api.saving import load_scan as load_scan
 from .api.saving import save_scan as save_scan
 from .api.scanning import scan as scan
+from .api.simplified import simplified as simplified
 from .api.studies import compare_methods as compare_methods
 from .api.studies import coverage as coverage
 from .api.testing import hypotest as hypotest

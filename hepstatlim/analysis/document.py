@@ -49,7 +49,7 @@ def read_document(path: Path) -> ObjectDocument | SampleDocument:
                 return SampleDocument.model_validate(tables)
             return ObjectDocument.model_validate(tables)
         except ValidationError as error:
-            raise InputError(_first_problem(error)) from None
+            raise InputError(first_problem(error)) from None
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -70,7 +70,8 @@ def _names_samples(tables: dict[str, Any]) -> bool:
     return names_files or bool(tables.keys() & {"data", "backgrounds", "simulation"})
 
 
-def _first_problem(error: ValidationError) -> str:
+def first_problem(error: ValidationError) -> str:
+    """Return the first thing that is wrong with a table, after its key."""
     problem = error.errors()[0]
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
     key = "".join(steps).removeprefix(".")

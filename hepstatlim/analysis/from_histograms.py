@@ -1,20 +1,24 @@
-"""Sums from a TH1 or TH2 per sample and region."""
+"""Sums from a TH1 or TH2 per sample and region, or from histograms in UHI JSON."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 
+from hepstatlim.analysis.binning import Binning
 from hepstatlim.analysis.document import located
-from hepstatlim.analysis.from_objects import same_axis
 from hepstatlim.analysis.generated import stored_sum
 from hepstatlim.analysis.inputs import MASS, at_mass
-from hepstatlim.analysis.sample_schema import Region, SampleDocument, Stored
+from hepstatlim.analysis.sample_schema import SampleDocument, Stored
 from hepstatlim.analysis.samples import Component
 from hepstatlim.analysis.sums import Sums
 from hepstatlim.analysis.yields import DATA, Array, raw_counts
+from hepstatlim.io.hist_table import template_at
 from hepstatlim.io.root_files import Location, open_root
 from hepstatlim.io.root_templates import Template, read_template
+from hepstatlim.io.uhi_json import read_uhi
 from hepstatlim.model.errors import InputError
 
 
@@ -25,7 +29,7 @@ class Histograms:
 
     def __init__(self, document: SampleDocument) -> None:
         self._document = document
-        self._axes: dict[str, Template] = {}
+        self._binning = Binning()
         self._owners: dict[str, Component] = {}
         self._sizes: dict[str, int] = {}
         self.bins: dict[str, slice] = {}
@@ -40,14 +44,21 @@ class Histograms:
         contents: dict[Component, list[tuple[str, Array]]] = defaultdict(list)
         generated: dict[Component, float] = defaultdict(float)
         for path, own in users.items():
-            with open_root(path) as directory:
+            is_uhi = isinstance(path, Path) and ".json" in path.suffixes[-2:]
+            with nullcontext(read_uhi(Path(path))) if is_uhi else open_root(path) as directory:
                 for component in own:
                     with located(component.key):
                         if isinstance(stored := component.part.generated, Stored):
+                            if is_uhi:
+                                raise InputError("generated: For UHI JSON, give a number.")
                             generated[component] += stored_sum(stored, directory, path, None)
                         for region, key in self._keys(component).items():
                             self._claim(f"{path}:{key}", component)
-                            template = read_template(directory, path, key)
+                            template = (
+                                template_at(directory, key)
+                                if is_uhi
+                                else read_template(directory, path, key)
+                            )
                             binned = self._binned(template, component, region, f"{path}:{key}")
                             contents[component].append((region, binned))
         stop = 0
@@ -93,60 +104,12 @@ class Histograms:
 
     def _binned(self, template: Template, component: Component, name: str, where: str) -> Array:
         """Return the values and variances in the region's bins, row by row for a TH2."""
-        region, (values, variances, axes, _) = self._document.regions[name], template
-        if variances is None and component.process != DATA and not component.stands_for:
+        if template.variances is None and component.process != DATA and not component.stands_for:
             self.notes.append(f"No MC statistics for {where}: it is scaled, and has no Sumw2")
-        both = np.array([values, np.zeros_like(values) if variances is None else variances])
-        if len(axes) > 1:
-            if region.bins or any(e.smooth for e in self._document.systematics.values()):
-                raise InputError(f"{where} is a TH2, which takes neither bins nor smooth.")
-        elif region.bins:
-            both = _rebinned(both, axes[0], region.bins, where)
-            template = template._replace(edges=(np.array(region.bins),), labels=((),))
-        self._check_axes(template, name, where)
-        for axis in range(1, both.ndim):
-            both = _without_flow(both, axis, region, where)
-        both = both.reshape(2, -1)
+        if len(template.edges) > 1 and any(e.smooth for e in self._document.systematics.values()):
+            raise InputError(f"{where} is a TH2, which takes neither bins nor smooth.")
+        both = self._binning.binned(template, name, self._document.regions[name], where)
         if component.process == DATA:
             both[0] = raw_counts(both[0], both[1], where)
         self._sizes[name] = both.shape[1]
         return both
-
-    def _check_axes(self, template: Template, name: str, where: str) -> None:
-        first = self._axes.setdefault(name, template)
-        labelled = any(first.labels) and any(template.labels)
-        if (
-            len(first.edges) != len(template.edges)
-            or not all(map(same_axis, first.edges, template.edges))
-            or (labelled and first.labels != template.labels)
-        ):
-            raise InputError(
-                f"The bin edges or labels of {where} differ from those of the other histograms "
-                f"of {name!r}. Give them one binning, or list edges that all have under bins."
-            )
-        if any(template.labels):
-            self._axes[name] = template
-
-
-def _rebinned(both: Array, edges: Array, wanted: Sequence[float], where: str) -> Array:
-    """Merge bins, and move those outside the wanted edges into the flow bins."""
-    found = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
-    tolerance = 1e-4 * np.diff(edges).min()
-    for edge, closest in zip(wanted, edges[found], strict=True):
-        if abs(edge - closest) > tolerance:
-            raise InputError(f"{where} has no bin edge at {edge:g}. The nearest is {closest:.10g}.")
-    return np.add.reduceat(both, [0, *(found + 1)], axis=1)
-
-
-def _without_flow(both: Array, axis: int, region: Region, where: str) -> Array:
-    both = np.moveaxis(both, axis, 1)
-    if region.overflow == "fold":
-        both = np.add.reduceat(both, [0, *range(2, both.shape[1] - 1)], axis=1)
-    elif region.overflow == "error" and both[0, [0, -1]].any():
-        raise InputError(
-            f"{where} has {both[0, 0].sum():g} below its bins and {both[0, -1].sum():g} above. "
-            'Set overflow = "fold" in the region to add them to the end bins, or "drop".'
-        )
-    else:
-        both = both[:, 1:-1]
-    return np.moveaxis(both, 1, axis)

@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from cyclopts import App, Parameter
 
 from hepstatlim import __version__
-from hepstatlim.cli import analyses, scans, single, studies
+from hepstatlim.cli import analyses, convert, scans, single, studies
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
 
 app = App(
@@ -33,6 +33,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     single.fit,
     studies.compare,
     studies.coverage,
+    convert.convert,
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
