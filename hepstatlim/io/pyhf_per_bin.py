@@ -87,13 +87,13 @@ class PerBinWriter:
         yields = np.array([sample.nominal for sample in samples])
         total = yields.sum(axis=0)
         shapes = [m for sample in samples for m in sample.modifiers if isinstance(m, Shape)]
-        matters = np.vstack([yields, *(side for m in shapes for side in (m.down, m.up))]).any(0)
+        templates = np.vstack([yields, *(side for m in shapes for side in (m.down, m.up))])
         relative, centres = np.zeros(len(own)), np.ones(len(own))
         for i, p in enumerate(own):
             if p.fixed:
                 continue
             if total[i] <= 0 or not p.constraint:
-                if matters[i]:
+                if templates[:, i].any():
                     reason = "a constraint" if total[i] > 0 else "a positive yield"
                     self._ledger.lose(f"A bin's factor without {reason} is fixed", p.name)
                 own[i] = p._replace(fixed=True)

@@ -151,10 +151,15 @@ class _Reader:
     def _gammas(
         self, channel: Element, name: str, sigmas: list[float], kind: str, threshold: float = 0.0
     ) -> PerBin:
-        gammas = (
+        gammas = [
             root.gamma(f"gamma_{name}_bin_{i}", name, sigma, kind, threshold)
             for i, sigma in zip(self._xml.bin_labels(channel), sigmas, strict=True)
-        )
+        ]
+        # ROOT would mix the constraint of one declaration with the range of another.
+        if any(self._parameters.get(gamma.name, gamma) != gamma for gamma in gammas):
+            raise channel.error(
+                f"The per-bin factors {name!r} have other errors elsewhere. Rename one of them."
+            )
         return PerBin(tuple(map(self._declare, gammas)))
 
     def _term(self, name: str) -> tuple[str, float]:

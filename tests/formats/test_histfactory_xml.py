@@ -162,6 +162,7 @@ def test_entities_are_refused(top_xml, doctype, name):
         ("sr.xml", '"top_up"', '"top_upp"', "Did you mean 'sr/top_up'"),
         ("sr.xml", 'Val="1" Low="0"', 'Val="30" Low="0"', "Val must lie between"),
         ("sr.xml", 'HistoName="rare"', 'HistoPath="cr" HistoName="top"', r"has \[2\] bins"),
+        ("sr.xml", '"rare_shape"', '"fake_rate"', "'fake_rate' have other errors elsewhere"),
         ("sr.xml", "</Channel>", "", "not valid XML"),
         ("sr.xml", "input.root", "lost.root", "Cannot open .*lost.root"),
         ("top.xml", "cr.xml", "lost.xml", "names the channel file lost.xml"),
