@@ -11,3 +11,11 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the outside reference data are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keep filled histograms out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HEPSTATLIM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

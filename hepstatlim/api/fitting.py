@@ -1,12 +1,12 @@
 """The maximum-likelihood fit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from hepstatlim.api.loading import AnySource, as_model
-from hepstatlim.api.preparing import announced
+from hepstatlim.api.loading import AnySource
+from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.methods.fitting import fit_model
-from hepstatlim.model.cost import CostModel, checked_bounds
+from hepstatlim.model.cost import checked_bounds
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.options import Options
 from hepstatlim.model.results import Fit
@@ -18,6 +18,9 @@ def fit(
     minos: bool | str | Iterable[str] | None = None,
     poi_bounds: tuple[float | None, float | None] | None = None,
     minimizer: str = "newton",
+    fix: str | Iterable[str] | Mapping[str, float] | None = None,
+    inject: float | None = None,
+    mask: str | Iterable[str] | None = None,
 ) -> Fit:
     """Return the best fit of all parameters, with their errors.
 
@@ -31,8 +34,12 @@ def fit(
         The range of the signal strength, with None for no end. By default the file's, else >= 0.
     minimizer
         ``"newton"``, or ``"minuit"`` to have MIGRAD do every step.
+    fix, inject, mask
+        As for `upper_limit`.
     """
-    model = model if isinstance(model, CostModel) else as_model(model)
+    edits = {"fix": fix, "inject": inject, "mask": mask}
+    given = {name: value for name, value in edits.items() if value is not None}
+    model, _ = prepared(model, given, needs_signal=False)
     names = [p.name for p in model.parameters]
     if minos is None or isinstance(minos, bool):
         wanted = [name for name in names if minos or (minos is None and name == model.poi)]

@@ -49,6 +49,9 @@ def upper_limit(model: AnySource, cl: float | None = None, **options: Any) -> Up
             The five probabilities of the expected band. By default, -2 to +2 sigma.
         blind, control
             Hide the data of all channels but the control regions named.
+        fix, inject, mask
+            Parameters or groups to hold (a mapping gives their values); a signal strength whose
+            prediction replaces the data; channels to leave out.
         minimizer
             ``"newton"`` (default), or ``"minuit"`` to have MIGRAD do every fit.
 

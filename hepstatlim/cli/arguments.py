@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from hepstatlim.model.errors import InputError
+
 if TYPE_CHECKING:
     from hepstatlim.model.results import Result
 
@@ -15,14 +17,43 @@ METHOD = Group("Method", sort_key=2)
 SEVERAL = Parameter(consume_multiple=1)
 _TOYS = Parameter(group=Group("Toys", sort_key=3))
 
-File = Annotated[Path | None, Parameter(help="A pyhf workspace or an analysis file.")]
+File = Annotated[Path | None, Parameter(help="A workspace, a datacard or an analysis file.")]
 Json = Annotated[bool, Parameter(help="Print the result alone on standard output, as JSON.")]
 
 
 @Parameter(name="*", group=METHOD)
 @dataclass(frozen=True, kw_only=True)
-class _Calculation:
-    """How a result is computed. An option that is left out is the model's, or else the default."""
+class FitOptions:
+    """What is fitted, and by what. An option that is left out is the model's, or the default."""
+
+    fix: Annotated[list[str] | None, SEVERAL] = None
+    """Parameters, groups or patterns to hold at their nominal values, or each as NAME=VALUE."""
+    inject: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
+    """Replace the data by the prediction for this signal strength."""
+    mask: Annotated[list[str] | None, SEVERAL] = None
+    """Channels to leave out."""
+    minimizer: str | None = None
+    """newton (default), or minuit to make iminuit do every fit."""
+
+    def given(self) -> dict[str, Any]:
+        """Return the options that the user typed."""
+        typed = {name: value for name, value in asdict(self).items() if value is not None}
+        if "prior" in typed:
+            with suppress(ValueError):  # a power, if it is no name
+                typed["prior"] = float(typed["prior"])
+        if any("=" in word for word in self.fix or ()):
+            try:
+                typed["fix"] = {k: float(v) for k, v in (word.split("=") for word in typed["fix"])}
+            except ValueError:
+                raise InputError(
+                    "--fix takes names alone, or else every one as NAME=VALUE."
+                ) from None
+        return typed
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Calculation(FitOptions):
+    """How a result is computed."""
 
     systematics: str | None = None
     """profile, or hybrid (Cousins-Highland; the default for plain numbers). For limits and
@@ -33,8 +64,6 @@ class _Calculation:
     """q-tilde, q, t-tilde, t, q0, lep or tevatron. Default: the one that suits the result."""
     asimov: str | None = None
     """postfit (default) or prefit: the background behind the expected values."""
-    minimizer: str | None = None
-    """newton (default), or minuit to make iminuit do every fit."""
     toys: Annotated[int | None, _TOYS] = None
     """The number of toys, where there is no sum. Default: as many as the precision needs."""
     precision: Annotated[float | None, _TOYS] = None
@@ -43,14 +72,6 @@ class _Calculation:
     """The seed of the toys. Default: 0."""
     workers: Annotated[int | None, _TOYS] = None
     """The number of cores to use. Default: all."""
-
-    def given(self) -> dict[str, Any]:
-        """Return the options that the user typed."""
-        typed = {name: value for name, value in asdict(self).items() if value is not None}
-        if "prior" in typed:
-            with suppress(ValueError):  # a power, if it is no name
-                typed["prior"] = float(typed["prior"])
-        return typed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ import hepstatlim as hsl
 from hepstatlim.cli.arguments import (
     SEVERAL,
     File,
+    FitOptions,
     IntervalOptions,
     Json,
     LimitOptions,
@@ -79,7 +80,7 @@ def fit(
     source: Source = Source(),
     minos: Annotated[list[str] | None, SEVERAL] = None,
     poi_bounds: Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)] = None,
-    minimizer: str = "newton",
+    options: FitOptions = FitOptions(),
     json: Json = False,
 ) -> None:
     """Fit the signal strength and the nuisance parameters.
@@ -90,11 +91,9 @@ def fit(
         The parameters that get MINOS errors, or all, or none. Default: the signal strength.
     poi_bounds
         The lowest and highest signal strength. Either may be infinite, as -inf or inf.
-    minimizer
-        newton (default), or minuit to make iminuit do every step.
     """
     chosen = True if minos == ["all"] else False if minos == ["none"] else minos
     show(
-        hsl.fit(source.model(file), minos=chosen, poi_bounds=poi_bounds, minimizer=minimizer),
+        hsl.fit(source.model(file), minos=chosen, poi_bounds=poi_bounds, **options.given()),
         as_json=json,
     )

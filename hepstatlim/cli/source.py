@@ -42,6 +42,8 @@ class Source:
     """A name in the patch set, or else a JSON patch file. Repeat it for several files."""
     measurement: Annotated[str | None, _FROM_FILE] = None
     """The measurement of a workspace that has several."""
+    conventions: Annotated[list[str] | None, _FROM_FILE, SEVERAL] = None
+    """pyhf, to read an XML as pyhf does; or choices such as staterror=poisson."""
     mass: Annotated[float | None, _FROM_FILE] = None
     """The mass to take from an analysis file."""
     n: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
@@ -56,12 +58,17 @@ class Source:
     def model(self, file: Path | None, *, needs_data: bool = True) -> "Model":
         """Return the model in the file, or else the counting experiment."""
         numbers = self._given("n", "background", "sensitivity")
-        selection = self._given("patchset", "patch", "measurement", "mass")
+        selection = self._given("patchset", "patch", "measurement", "mass", "conventions")
         if file and numbers:
             raise InputError(f"Give a model file or --{next(iter(numbers))}, not both.")
         if file:
             if self.patch and len(self.patch) == 1:
                 selection["patch"] = self.patch[0]
+            if self.conventions:
+                pairs = dict(word.partition("=")[::2] for word in self.conventions)
+                selection["conventions"] = (
+                    pairs if "=" in "".join(self.conventions) else " ".join(pairs)
+                )
             return hsl.load(file, **selection)
         if selection:
             raise InputError(f"--{next(iter(selection))} needs a model file.")

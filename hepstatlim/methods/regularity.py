@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
 from hepstatlim.model.samples import Sample
+
+_LITTLE = 0.1  # of the largest weight: such a bin is no part of the signal region
 
 
 class Uncertainties(NamedTuple):
@@ -26,11 +29,62 @@ class Uncertainties(NamedTuple):
     """The part that both variations of a parameter move the same way, over the whole noise."""
 
 
+def normalised(model: Model) -> Model | None:
+    """Return the model with its free factors scaled to the counts where there is little signal.
+
+    Their nominal values may be arbitrary. It is None if one has no such counts.
+    """
+    free = {p.name for p in model.nuisances if p.constraint is None}
+    if not free:
+        return model
+    values, weights = (
+        {p.name: p.nominal for p in model.parameters} | {model.poi: 0.0},
+        _weights(model, 2.0)[0],
+    )
+    away = np.split(weights < _LITTLE * weights.max(), np.cumsum([c.size for c in model.channels]))
+    for _ in range(5):  # each factor takes its share of the ratio of data to prediction
+        seen: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
+        for channel, usable in zip(model.channels, away, strict=False):
+            parts = channel.yields(values)
+            ratio = np.add(channel.observed or 0, 0.1) / np.maximum(sum(parts), 1e-300)
+            for sample, part in zip(channel.samples, parts, strict=False):
+                for name, bins in _free_factors(sample, free):
+                    counted = part * bins * usable * (channel.observed is not None)
+                    seen[name] += counted @ ratio, counted.sum()
+        if not all(predicted > 0 for _, predicted in seen.values()):
+            return None
+        values |= {
+            name: values[name] * data / predicted for name, (data, predicted) in seen.items()
+        }
+    starts = (p._replace(start=values[p.name]) if p.name in seen else p for p in model.parameters)
+    return model._changed(parameters=tuple(starts))
+
+
+def _free_factors(sample: Sample, free: set[str]) -> Iterator[tuple[str, Floats]]:
+    """Yield each free factor of a sample, with 1 for each bin that it multiplies."""
+    size = len(sample.nominal)
+    for m in sample.modifiers if any(sample.nominal) else ():
+        if isinstance(m, Linear) and m.parameter in free:
+            yield m.parameter, np.ones(size)
+        elif isinstance(m, PerBin):
+            yield from (
+                (n, 1.0 * (np.arange(size) == i))
+                for i, n in enumerate(m.parameters)
+                if n and n in free
+            )
+
+
+def _weights(model: Model, separation: float) -> tuple[Floats, Floats]:
+    """Return each count's weight in the sum, and its mean with half the signal."""
+    signal = abs(model.signal_yields)
+    mean = model.background_yields + strength_for(model, separation) * signal / 2
+    return signal / np.where(mean > 0, mean, np.inf), mean
+
+
 def uncertainties(model: Model, separation: float) -> Uncertainties:
     """Return them for a signal that lies this many standard deviations from 0."""
     signal, background = model.signal_yields, model.background_yields
-    mean = background + strength_for(model, separation) * abs(signal) / 2
-    weights = abs(signal) / np.where(mean > 0, mean, np.inf)
+    weights, mean = _weights(model, separation)
     values = {p.name: p.nominal for p in model.parameters} | {model.poi: 1.0}
     moves: list[dict[str, complex]] = [defaultdict(complex), defaultdict(complex)]
     control: dict[str, float] = defaultdict(float)
@@ -42,7 +96,7 @@ def uncertainties(model: Model, separation: float) -> Uncertainties:
             _add_moves(moves[model.is_signal(sample)], sample, values, own * yields)
             for m in sample.modifiers:
                 if isinstance(m, Linear):
-                    control[m.parameter] += yields[own < 0.1 * weights.max()].sum()
+                    control[m.parameter] += yields[own < _LITTLE * weights.max()].sum()
     sigmas = {  # a free factor is known as well as its events away from the signal allow
         p.name: p.constraint.variance**0.5
         if p.constraint

@@ -10,7 +10,7 @@ from hepstatlim.methods.method import systematics_of
 from hepstatlim.methods.priors import obstacle_to_bins, obstacle_to_curves
 from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
-from hepstatlim.methods.regularity import uncertainties
+from hepstatlim.methods.regularity import normalised, uncertainties
 from hepstatlim.methods.several_counts import SeveralCounts
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
@@ -20,6 +20,8 @@ from hepstatlim.model.options import Options
 _MOST_WORK = {"auto": 2e5, "exact": 4e6}
 # Background events in a sum over one bin and its auxiliary measurements.
 _QUICKLY_PROFILED, _MOST_PROFILED = 50, 1000
+# The uncertainty of a background over its Poisson noise, at which hybrid toys are given up.
+_HYBRID_SLOW, _HYBRID_REFUSED = 3.0, 15.0
 
 
 def choose_calculator(
@@ -64,6 +66,24 @@ def formulae_or_toys(models: Sequence[Model], options: Options, *, usual: str) -
     if options.calculator == "auto" and not (unknown or any(few)):
         return replace(options, calculator="asymptotic")
     systematics = systematics_of(uncertain[0], options) if uncertain else "profile"
+    free = [p.name for model in uncertain for p in model.nuisances if p.constraint is None]
+    if free and systematics == "hybrid":
+        raise InputError(
+            f'systematics="hybrid" draws each nuisance from its prior, and the free parameter '
+            f'{free[0]!r} has none. Use systematics="profile".'
+        )
+    smear = (
+        max((uncertainties(m, 2.0).over_statistical for m in uncertain), default=0.0)
+        if systematics == "hybrid"
+        else 0.0
+    )
+    if smear > _HYBRID_REFUSED and options.systematics:
+        raise InputError(
+            f"The background's uncertainty is {smear:.0f} times its Poisson noise, too much for "
+            'hybrid toys to be reweighted. Use systematics="profile".'
+        )
+    if smear > _HYBRID_SLOW and not options.systematics:
+        systematics = "profile"
     return replace(options, calculator="toys", systematics=systematics)
 
 
@@ -89,7 +109,12 @@ def against_formulae(model: Model, options: Options, *, discovery: bool = False)
         return "Too few events"
     if not model.nuisances:
         return None
-    found = uncertainties(model, 2.0)
+    scaled = normalised(model)
+    if scaled is None or (
+        scaled is not model and too_few_events(scaled, options, discovery=discovery)
+    ):
+        return "Too few events away from the signal"
+    found = uncertainties(scaled, 2.0)
     large_background = found.background > 0.15 and found.over_statistical > 0.7
     if large_background or found.signal > 0.15:
         return "Uncertainties too large"

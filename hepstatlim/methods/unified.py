@@ -63,7 +63,8 @@ class Unified(Method):
 
     def pieces(self, model: Model, cl: float) -> Pieces:
         """Return one range, between the outer ends."""
-        return (self._intervals(model, cl)[1].ends,)
+        ends = self._intervals(model, cl)[1].ends
+        return (ends,) if ends[1] > 0 else ()
 
     def derivatives(self, model: Model, cl: float) -> Mapping[str, Ends]:
         """Return the derivatives of both ends.

@@ -48,6 +48,9 @@ class Options:
     minimizer: str = "newton"
     blind: bool = False
     control: tuple[str, ...] = ()
+    fix: Any = None
+    inject: float | None = None
+    mask: tuple[str, ...] = ()
     monotone: bool = True
     bounded: bool = True
     prior: str | float | Callable[..., Any] = "flat"
@@ -114,11 +117,19 @@ def _checked(name: str, value: Any) -> Any:
         return number
     if name in ("toys", "seed"):
         return whole(0 if value is None else value, name, least=10 * (name == "toys"))
-    if name == "control":
+    if name == "inject":
+        return None if value is None else finite(value, name)
+    if name == "fix":
+        if isinstance(value, Mapping):
+            return {str(key): finite(at, f"fix: {key}") for key, at in value.items()}
+        return None if value is None else tuple(map(str, _listed(value)))
+    if name in ("control", "mask"):
         return tuple(map(str, _listed(value)))
     known = (f.name for f in fields(Options) if f.name != "two_sided")
     raise InputError(f"Unknown option {name!r}. {nearest(name, known)}")
 
 
 def _listed(value: Any) -> Sequence[Any]:
+    if value is None:
+        return []
     return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)

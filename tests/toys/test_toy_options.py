@@ -97,3 +97,54 @@ def test_failed_fits_are_counted_or_refused(monkeypatch, every, refused):
 def test_a_statistic_that_means_nothing_is_refused(call, options):
     with pytest.raises(hsl.InputError, match="statistic"):
         call(FEW, **options)
+
+
+def with_free_background(nominal, observed, control_nominal, control_observed):
+    def sample(name, value, factor):
+        return {
+            "name": name,
+            "data": [value],
+            "modifiers": [{"name": factor, "type": "normfactor"}],
+        }
+
+    return {
+        "channels": [
+            {"name": "sr", "samples": [sample("s", 1, "mu"), sample("b", nominal, "free")]},
+            {"name": "cr", "samples": [sample("b", control_nominal, "free")]},
+        ],
+        "observations": [
+            {"name": "sr", "data": [observed]},
+            {"name": "cr", "data": [control_observed]},
+        ],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+    }
+
+
+def test_auto_scales_a_free_background_to_its_control_region():
+    limit = hsl.upper_limit(with_free_background(200, 0, 20000, 20))
+    assert limit.calculator == "toys"
+    assert limit.value == pytest.approx(np.log(20), rel=0.03)
+    assert hsl.upper_limit(with_free_background(200, 0, 20000, 20000)).calculator == "asymptotic"
+
+
+def test_hybrid_toys_refuse_a_free_factor():
+    with pytest.raises(hsl.InputError, match="'free' has none"):
+        hsl.upper_limit(with_free_background(3, 8, 6, 6), systematics="hybrid")
+
+
+def test_data_that_match_the_background_have_no_significance():
+    assert hsl.significance(with_free_background(3, 2, 6, 4)).z == pytest.approx(0, abs=0.03)
+
+
+def test_prefit_toys_reach_a_deep_deficit():
+    model = Counting([1, 1], [Measured(15, 4.5, name="b")] * 2)
+    first, second = (
+        hsl.upper_limit(model, asimov="prefit", toys=1000, error=None, seed=seed, **PROFILED)
+        for seed in (1, 2)
+    )
+    assert first.value > np.log(20) / 2  # the limit from no events
+    assert abs(first.value - second.value) < 4 * np.hypot(first.mc_error, second.mc_error)
+
+
+def test_an_empty_interval_says_so():
+    assert hsl.interval(Counting(1, 10), calculator="toys", statistic="t", toys=200).pieces == ()

@@ -58,6 +58,10 @@ LUMI = [Measured(s, 0.1 * s, name="lumi") for s in (1.7, 1.4, 1.1)]
 UNCERTAIN = {
     "D0": (Counting(3, 0, Measured(0.28, 0.0336, "gaussian")), {"method": "classical"}),
     "hybrid": (Counting(5, Measured(3, 1), Measured(1, 0.2)), {}),
+    "deficit": (Counting(1, Measured(10, 5)), {}),
+    "no events": (Counting(0, Measured(10, 5)), {}),
+    "one event": (Counting(1, Measured(3, 1)), {}),
+    "smeared": (Counting(900, Measured(1000, 300)), {"systematics": "hybrid"}),
     "channels": (Counting([0, 1, 4], [Measured(b, 0.2 * b) for b in (0.5, 1, 2.5)], LUMI), {}),
     "profile": (Counting(6, Measured(4, 1), Measured(2, 0.3)), {"systematics": "profile"}),
     "sideband": (Counting(4, Measured(5, 1, "gamma")), {"systematics": "profile"}),

@@ -19,6 +19,8 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options
 
+_SLIGHTEST_Z = 0.03  # below it, q0 would tie with the toys that have no excess
+
 
 class ToyCalculator(Study):
     """A `Calculator`. The asymptotic result tells it where to look, and is reported beside it."""
@@ -104,7 +106,7 @@ class ToyCalculator(Study):
             "statistic": self.options.statistic or "q0",
         }
         with_q0 = self.assumptions["statistic"] == "q0"
-        if guess == math.inf or (with_q0 and guess == 0):
+        if not _SLIGHTEST_Z < guess < math.inf:
             return guess
         mu, signal = float(not with_q0), max(fitted, strength_for(self.model, 0.5))
         like = self.ensemble.like_the_data(1.3 * signal)
@@ -130,8 +132,9 @@ class ToyCalculator(Study):
         self.assumptions["mc_error"] = float(scores(resampled=True).std())
         return float(scores(resampled=False)[0])
 
-    def expected_significance(self) -> None:
-        """Return nothing: it would take a second pool."""
+    def expected_significance(self) -> float:
+        """Return the formulae's value, since toys would take a second pool."""
+        return self._formulae.expected_significance()
 
     def _solve_band(self, alpha: float, ratio: bool, observed: float) -> None:
         """Find the band, and with the same toys the observed limit if it lies near it."""

@@ -35,14 +35,13 @@ class Target(NamedTuple):
     def margin(self, pool: Pool, mu: float, *, resampled: bool = False) -> Floats:
         """Return ln(p / alpha), which is positive where the signal strength is accepted."""
         signal, background = pool.tails(mu, self.quantile, resampled=resampled)
-        if self.ratio and not np.isfinite(background).all():
+        if self.ratio and not resampled and not np.isfinite(background).all():
             raise FitError(
                 "No toy is as background-like as the data, so they give no CLs. "
                 'Check the background, or use calculator="asymptotic".'
             )
-        return np.maximum(
-            signal - self.ratio * background if self.ratio else signal, -1e3
-        ) - math.log(self.alpha)
+        level = signal - np.maximum(background, -1e300) if self.ratio else signal
+        return np.maximum(level, -1e3) - math.log(self.alpha)
 
 
 class End(NamedTuple):
@@ -90,8 +89,10 @@ def locate(
 
     def shortfall(pool: Pool) -> float:
         ends[:] = [_crossing(pool, target, sigma) for target in targets]
-        pairs = zip(ends, targets, strict=True)
-        noise = (end.mc_error / max(end.value, sigma) for end, target in pairs if target.precise)
+        precise = [end for end, target in zip(ends, targets, strict=True) if target.precise]
+        near = ((end.value, 2 * end.mc_error) for end in precise if low < end.value < high)
+        pool.cover([(low, high), *((max(at - by, low), min(at + by, high)) for at, by in near)])
+        noise = (end.mc_error / max(end.value, sigma) for end in precise)
         return 0.0 if any(missed()) else max(noise, default=0.0) / options.precision
 
     def missed() -> tuple[bool, bool]:
@@ -102,6 +103,7 @@ def locate(
 
     for widening in range(_WIDENINGS + 1):
         pool = new_pool(nodes_between(low, high))
+        pool.cover([(low, high)])
         pool.grow(first_size(options))
         warnings = grow_until(pool, options, partial(shortfall, pool))
         below, above = missed()
@@ -133,14 +135,23 @@ def _crossing(pool: Pool, target: Target, sigma: float) -> End:
         return End(0.0)
     last = grid.size - above_end[::-1].index(False) if target.side > 0 else above_end.index(True)
     mu = float(brentq(rejection, grid[last - 1], grid[last], xtol=1e-4 * min(sigma, nodes[-1])))
+    if pool.statistic.two_sided:
+        return End(mu, _spread_of_crossings(pool, target, grid[:: target.side]))
     step = min(0.1 * mu, 0.3 * sigma)
     below, above = max(mu - step, nodes[0]), min(mu + step, nodes[-1])
     slope = max((rejection(above) - rejection(below)) / (above - below), 0.05 / sigma)
+    return End(mu, float(_replica_margins(pool, target, mu).std()) / slope)
+
+
+def _spread_of_crossings(pool: Pool, target: Target, outwards: Floats) -> float:
+    """Return the spread of the replicas' outermost crossings, which may lie on different teeth."""
+    margins = np.array([_replica_margins(pool, target, mu) for mu in outwards])
+    last = np.minimum(outwards.size - 1 - (margins[::-1] > 0).argmax(axis=0), outwards.size - 2)
+    inner, outer = (margins[row, np.arange(last.size)] for row in (last, last + 1))
+    share = np.clip(inner / np.maximum(inner - outer, 1e-9), 0.0, 1.0)
+    return float(np.std(outwards[last] + share * (outwards[1] - outwards[0])))
+
+
+def _replica_margins(pool: Pool, target: Target, mu: float) -> Floats:
     # A replica may have no toy in the tail, which must count as much noise, and not as all of it.
-    replicas = np.clip(target.margin(pool, mu, resampled=True), -5.0, 5.0)
-    noise = float(replicas.std()) / slope
-    if pool.statistic.two_sided:  # a replica may end on another tooth
-        outwards = grid[:: target.side]
-        accepted = np.array([target.margin(pool, at, resampled=True) > 0 for at in outwards])
-        noise = max(noise, float(outwards[::-1][accepted[::-1].argmax(axis=0)].std()))
-    return End(mu, noise)
+    return np.clip(target.margin(pool, mu, resampled=True), -5.0, 5.0)

@@ -1,7 +1,7 @@
 """How toys are drawn, and how likely each is under any source."""
 
+import math
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ class Source(NamedTuple):
     mu: float
     lean: float = 1.0
     pulled: bool = False
-    """Whether a hybrid toy's nuisances centre on their fit to the data, not on their priors."""
+    """Whether the nuisances centre on their fit to the data, whatever the ensemble's own do."""
 
 
 class Toys(NamedTuple):
@@ -35,8 +35,6 @@ class Toys(NamedTuple):
     scores: Floats
     background: Floats
     signal: Floats
-    from_priors: Floats
-    """1 where the nuisances were drawn from their priors as they stand, and else 0."""
 
 
 class Ensemble(ABC):
@@ -60,14 +58,14 @@ class Ensemble(ABC):
         It leaves out how a count moves the edge of their tail.
         """
 
-    @abstractmethod
-    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
-        """Return the mean, variance and third cumulant of a weighted sum of the data."""
+    def reach(self, mu: float) -> float:
+        """Return how far in signal strength toys drawn at mu can be reweighted, if not far."""
+        return math.inf
 
     def like_the_data(self, mu: float) -> Source:
         """Return the source whose typical likelihood ratio is the observed one."""
         experiment = self.experiment
-        null, signal = (experiment.generating.at(at).expected for at in (0.0, mu))
+        null, signal = (experiment.observed.at(at).expected for at in (0.0, mu))
         used = self._leaning()
         start = experiment.natural(null)
         direction = np.where(
@@ -119,7 +117,7 @@ class Frequentist(Ensemble):
                 whole = np.maximum(np.rint(trials), 1).astype(int)
                 data[:, at] = rng.binomial(whole, np.clip(mean, 0, 1), shape) / whole
         none = np.zeros((size, 0))
-        return Toys(data, none, none, none, np.ones(size))
+        return Toys(data, none, none, none)
 
     def log_density(self, toys: Toys, source: Source) -> Floats:
         """Return the log probability of each toy over that under the background."""
@@ -145,8 +143,8 @@ class Frequentist(Ensemble):
             return edges + experiment.likelihood.prediction_slopes(scores, fit)
         return edges
 
-    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
-        """Return them from the generating means. Only the counts add to the third."""
+    def cumulants(self, direction: Floats, mu: float) -> tuple[float, float, float]:
+        """Return the mean, variance and (from the counts) third cumulant of a sum of the data."""
         experiment, means = self.experiment, self._means(Source(mu))
         variances = experiment.variances(means) / np.where(
             experiment.weights, experiment.weights, np.inf
@@ -155,7 +153,8 @@ class Frequentist(Ensemble):
         return float(direction @ means), float(direction**2 @ variances), float(third)
 
     def _means(self, source: Source) -> Floats:
-        null, signal = (self.experiment.generating.at(mu).expected for mu in (0.0, source.mu))
+        fits = self.experiment.observed if source.pulled else self.experiment.generating
+        null, signal = (fits.at(mu).expected for mu in (0.0, source.mu))
         return self._leaned(null, signal, source.lean)
 
 
@@ -182,7 +181,6 @@ class Hybrid(Ensemble):
             scores,
             background,
             signal,
-            np.full(size, float(not source.pulled)),
         )
 
     def log_density(self, toys: Toys, source: Source) -> Floats:
@@ -202,19 +200,13 @@ class Hybrid(Ensemble):
         mean = np.average(natural[-41:], axis=0, weights=np.exp(-(np.linspace(-4, 4, 41) ** 2) / 2))
         return experiment.weights * (weights @ natural[:-41] - weights.sum() * mean)
 
-    def cumulants(self, toys: Toys, direction: Floats, mu: float) -> tuple[float, float, float]:
-        """Return them over the priors, by the law of total cumulance."""
-        bins = self.experiment.bins
-        on_counts, means = direction[:bins], toys.background + mu * toys.signal
-        first, second, third = (means @ on_counts**power for power in (1, 2, 3))
-        mean = partial(np.average, weights=toys.from_priors)
-        offsets = first - mean(first)
-        skew = mean(third + 3 * offsets * second + offsets**3)
-        return (
-            float(mean(first) + direction[bins:] @ self._centres),
-            float(mean(second + offsets**2)),
-            float(skew),
+    def reach(self, mu: float) -> float:
+        """Return a Poisson standard deviation: with its nuisances drawn, a toy has no other."""
+        signal, background = (
+            self.experiment.model.signal_yields,
+            self.experiment.model.background_yields,
         )
+        return float(np.sum(signal**2 / (background + mu * abs(signal) + 1e-300))) ** -0.5
 
     def _leaning(self) -> Floats:
         return (np.arange(self.experiment.kinds.size) < self.experiment.bins).astype(float)
@@ -223,7 +215,7 @@ class Hybrid(Ensemble):
         if not source.pulled:
             return np.zeros(self._drawn.size)
         experiment = self.experiment
-        moves = (experiment.generating.at(0.0).x - self._centres)[self._drawn]
+        moves = (experiment.observed.at(0.0).x - self._centres)[self._drawn]
         centres = np.concatenate([np.ones(experiment.bins), self._centres])
         at = experiment.bins + self._drawn
         return moves * np.sqrt(

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,7 +14,7 @@ from hepstatlim.model.errors import FitError
 from hepstatlim.parallel import announce, generator, spread
 
 _BATCH = 50  # fixed, so that no result depends on the number of workers
-_REPLICAS = 120
+_REPLICAS, _MOST_SOURCES = 120, 40
 _LONG = 15.0  # seconds
 # Wider than the noise of a fit. Outcomes this close to the threshold count as reaching it.
 _TIE = 2e-5
@@ -27,8 +27,9 @@ class Pool:
         self, ensemble: Ensemble, statistic: Statistic, shares: Mapping[Source, float], stream: int
     ) -> None:
         self.ensemble, self.statistic, self.size, self.failed = ensemble, statistic, 0, 0
-        self._shares, self._stream, self._fitter = shares, stream, statistic.fitter()
+        self._shares, self._stream, self._fitter = dict(shares), stream, statistic.fitter()
         self._options, self._seconds = ensemble.experiment.options, 0.0
+        self._own = dict(shares)
         self._rounds: list[tuple[Toys, Floats, np.ndarray]] = []
         blind = ensemble.experiment.model.blind
         self._observed_fits = None if blind else statistic.observed_fits()
@@ -52,8 +53,22 @@ class Pool:
         self._fits[self._lost] = 0.0
         self.size, self.failed = self._origins.size, int(self._lost.sum())
         densities = [self.ensemble.log_density(self.toys, source) for source in self._shares]
-        self._mixture = logsumexp(densities, axis=0, b=np.bincount(self._origins)[:, None])
+        self._mixture = logsumexp(
+            densities, axis=0, b=np.bincount(self._origins, minlength=len(sizes))[:, None]
+        )
         self._replicas: Floats | None = None
+
+    def cover(self, ranges: Sequence[tuple[float, float]]) -> None:
+        """Draw most later toys across some ranges, if reweighting cannot span the pool's nodes."""
+        nodes, reach = self.statistic.nodes, self.ensemble.reach
+        if nodes[-1] - nodes[0] < 6 * reach(nodes[-1]):
+            return
+        self._shares = dict.fromkeys(self._shares, 0.0) | self._own
+        self._shares[Source(0.0)] = whole = sum(self._own.values())
+        for low, high in ranges:
+            count = min(math.ceil((high - low) / (1.5 * reach(low))), _MOST_SOURCES) + 1
+            for mu in np.linspace(low, high, count).tolist():
+                self._shares[Source(mu)] = 5 * whole / count / len(ranges)
 
     def log_weights(self, mu: float) -> Floats:
         """Return each toy's log weight under a signal strength. The weights sum to about 1."""
@@ -128,9 +143,9 @@ class Pool:
     def _bootstrap(self) -> Floats:
         """Return how often each replica holds each toy. Every source keeps its number."""
         if self._replicas is None:
-            rng = generator(self._options.seed, self._stream, len(self._rounds), len(self._shares))
+            rng = generator(self._options.seed, self._stream, len(self._rounds), 10**6)
             self._replicas = np.empty((_REPLICAS, self.size))
-            for origin in range(len(self._shares)):
+            for origin in np.unique(self._origins):
                 members = np.flatnonzero(self._origins == origin)
                 evenly = np.full(members.size, 1 / members.size)
                 self._replicas[:, members] = rng.multinomial(members.size, evenly, _REPLICAS)

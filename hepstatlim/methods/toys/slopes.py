@@ -10,7 +10,9 @@ import math
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.toys.crossing import Target
+from hepstatlim.methods.toys.ensembles import Frequentist
 from hepstatlim.methods.toys.pool import Pool
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Norm
@@ -24,14 +26,15 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     direction = pool.statistic.observed_slopes(mu)
     along = pool.toys.data @ direction  # the statistic, to first order
     inside = pool.in_tail(mu)
-    if pool.statistic.two_sided:  # the far tail follows the near one
-        inside &= along > ensemble.cumulants(pool.toys, direction, mu)[0]
     rise = np.diff([logsumexp(pool.log_weights(mu * k)[inside]) for k in (0.999, 1.001)])
     in_mu, groups = float(rise[0]) / (0.002 * mu), np.arange(pool.size) % _GROUPS
     in_data, parts = np.zeros(direction.size), np.zeros((_GROUPS, direction.size))
     for at, sign in ((mu, 1.0), (0.0, -1.0))[: 1 + target.ratio]:
         weights = softmax(np.where(inside, pool.log_weights(at), -np.inf))
-        edge = _edge_slope(float(weights @ along), *ensemble.cumulants(pool.toys, direction, at))
+        if isinstance(ensemble, Frequentist):
+            edge = _edge_slope(float(weights @ along), *ensemble.cumulants(direction, at))
+        else:
+            edge = _edge_secant(pool, direction, weights, at)
         in_data[:bins] += sign * edge * direction[:bins]
         for group in range(_GROUPS):
             parts[group] += sign * ensemble.data_slopes(pool.toys, weights * (groups == group), at)
@@ -57,6 +60,21 @@ def _edge_slope(in_tail: float, mean: float, variance: float, third: float) -> f
     half = 0.5 * (event < 0)
     count = variance / event**2 + half
     return math.log(count / max(count + offset / event, 0.5)) / event
+
+
+def _edge_secant(pool: Pool, direction: Floats, tail: Floats, mu: float) -> float:
+    """Return the same from the tails some whole events to either side.
+
+    An average over priors has no simple law, but its statistic is linear in the counts, or nearly.
+    """
+    experiment = pool.ensemble.experiment
+    along, observed = pool.toys.data @ direction, float(experiment.observed.data @ direction)
+    event = abs(float(direction[: experiment.bins] @ experiment.model.signal_shares))
+    width = math.sqrt(tail @ (along - tail @ along) ** 2)
+    step, logs = event * max(round(0.4 * width / event), 1), pool.log_weights(mu)
+    moves = [move for move in (-step, 0.0, step) if (along >= observed + move - 1e-6 * event).any()]
+    tails = [logsumexp(logs[along >= observed + move - 1e-6 * event]) for move in moves]
+    return float(tails[-1] - tails[0]) / (moves[-1] - moves[0])
 
 
 def _rescalings(model: Model) -> dict[str, float]:
