@@ -127,6 +127,7 @@ def test_two_one_sided_variations_reach_the_minimum_of_a_global_scan():
         ([55, 41], [42, 45], [47, 43], "quadratic"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* for the asymptotic formulae")
 def test_limits_with_several_minima_match_a_global_scan(n, lo, hi, convention, minimizer):
     s, b = [10, 2], [50, 50]
     scan = OneNuisance(n, lambda mu, a: mu * np.array(s) + shifted(b, lo, hi, a, convention), 8)

@@ -52,7 +52,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast("Function", njit(no_cpython_wrapper=True, **_flags(function))(function))
+    flags: dict[str, Any] = _flags(function) | {"no_cpython_wrapper": True}
+    return cast("Function", njit(**flags)(function))
 
 
 def lean(function: Function) -> Function:
