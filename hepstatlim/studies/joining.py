@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hepstatlim.model.binned import Model
 from hepstatlim.model.counting import Counting
 from hepstatlim.model.measured import Counted, Measured
-from hepstatlim.model.modifiers import Linear, Modifier, PerBin
+from hepstatlim.model.modifiers import Linear, Modifier, parameters_in, renamed
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
 from hepstatlim.studies import sharing
@@ -58,6 +58,7 @@ def joined(parts: Sequence[Part], rules: Sharing, unit: str | None) -> Model:
         unit,
         _agreed_defaults(models) | ({"control": tuple(control)} if control else {}),
         _conventions(models),
+        _groups(models, names),
     )
 
 
@@ -122,20 +123,19 @@ def _adapted(
 ) -> Sample:
     """Return a sample in the names and the unit of the combination."""
 
-    def renamed(m: Modifier) -> Modifier:
-        if isinstance(m, PerBin):
-            return PerBin(tuple(name and names[name] for name in m.parameters))
-        name = names[m.parameter]
-        old = pulled[m.parameter].constraint if m.parameter in pulled else None
-        if old is None or old == sharing.UNIT_GAUSSIAN:
-            return m._replace(parameter=name)
-        if not isinstance(m, Linear):
-            raise sharing.conflict(name, "its constraints differ")
-        return Linear(name, m.offset + m.slope * old.centre, m.slope * old.variance**0.5)
+    def adapted(m: Modifier) -> Modifier:
+        for own in parameters_in(m):
+            old = pulled[own].constraint if own in pulled else None
+            if old is None or old == sharing.UNIT_GAUSSIAN:
+                continue
+            if not isinstance(m, Linear):
+                raise sharing.conflict(names[own], "its constraints differ")
+            return Linear(names[own], m.offset + m.slope * old.centre, m.slope * old.variance**0.5)
+        return renamed(m, names)
 
     if part.signal_scale != 1 and part.model.is_signal(sample):
         sample = sample.scaled(part.signal_scale)
-    return sample._replace(modifiers=tuple(map(renamed, sample.modifiers)))
+    return sample._replace(modifiers=tuple(map(adapted, sample.modifiers)))
 
 
 def _joined_counting(
@@ -177,6 +177,17 @@ def _agreed_defaults(models: Sequence[Model]) -> dict[str, Any]:
     )
     agreed = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     return {key: value for key, value in agreed.items() if key != "control"}
+
+
+def _groups(
+    models: Sequence[Model], names: Sequence[Mapping[str, str]]
+) -> dict[str, tuple[str, ...]]:
+    """Return the groups in the names of the combination. Those of one name unite."""
+    members: dict[str, list[str]] = defaultdict(list)
+    for model, new in zip(models, names, strict=True):
+        for group, own in model.groups.items():
+            members[group] += (new[name] for name in own if name in new)
+    return {group: tuple(dict.fromkeys(found)) for group, found in members.items()}
 
 
 def _conventions(models: Sequence[Model]) -> dict[str, str]:
