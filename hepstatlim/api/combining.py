@@ -5,7 +5,8 @@ from numbers import Real
 from typing import Any
 
 from hepstatlim.api.loading import as_model
-from hepstatlim.api.scanning import conversion, is_analysis_file, models_by_mass
+from hepstatlim.api.scanning import conversion
+from hepstatlim.api.sources import binned, is_analysis_file, models_by_mass
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, finite
@@ -15,6 +16,8 @@ from hepstatlim.studies.joining import Part, joined
 from hepstatlim.studies.sharing import Sharing
 
 Names = str | Iterable[str]
+
+_NOT_BINNED = "Only binned models can be joined. Add the cost functions in iminuit."
 
 
 def combine(
@@ -124,13 +127,13 @@ def _labelled(given: tuple[Any, ...]) -> tuple[dict[str, Any], bool]:
 
 def _opened(source: Any, masses: Sequence[float] | None) -> Model | dict[float, Model]:
     if maps_masses(source):
-        return models_by_mass(source, masses)[0]
+        return binned(models_by_mass(source, masses)[0], _NOT_BINNED)
     if is_analysis_file(source):
         from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
 
         return read_analysis(source, masses).models
     if not isinstance(model := as_model(source), Model):
-        raise InputError("Only binned models can be joined. Add the cost functions in iminuit.")
+        raise InputError(_NOT_BINNED)
     return model
 
 

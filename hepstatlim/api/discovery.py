@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from scipy.special import ndtr
 
+from hepstatlim.api.edited_cells import edited_cells
 from hepstatlim.api.loading import FilePath
 from hepstatlim.api.masses import Point, at_each_mass, settled
 from hepstatlim.api.preparing import announced, prepared
-from hepstatlim.api.scanning import checked_labels, opened
+from hepstatlim.api.scanning import checked_labels
+from hepstatlim.api.sources import ByMass, Keywords, opened
 from hepstatlim.limit.assembly import distinct_warnings
 from hepstatlim.limit.p_values import PValues
 from hepstatlim.methods.one_sided import OneSided
@@ -23,15 +25,18 @@ from hepstatlim.plot.text import check_labels
 
 if TYPE_CHECKING:
     from hepstatlim.analysis.cells import Cells
+    from hepstatlim.analysis.work import CacheOption
     from hepstatlim.studies.shared_data import Split
 
 
 def p_values(
-    source: FilePath | Mapping[float, Model | CostModel | FilePath],
+    source: FilePath | ByMass,
     *,
     masses: Sequence[float] | None = None,
     look_elsewhere: bool = True,
     labels: Mapping[str, str] | None = None,
+    keywords: Keywords = None,
+    cache: "CacheOption" = True,
     **options: Any,
 ) -> PValues:
     """Return the local p-value at each mass, and the global one of the largest excess.
@@ -41,7 +46,7 @@ def p_values(
 
     Parameters
     ----------
-    source, masses, labels
+    source, masses, labels, keywords, cache
         As for `scan`.
     look_elsewhere
         False gives the local p-values alone.
@@ -60,7 +65,7 @@ def p_values(
     if "method" in options:
         raise InputError("A p-value has no method. Leave method out.")
     labels = checked_labels(labels)
-    models, _, analysis = opened(source, masses, options)
+    models, _, analysis = opened(source, masses, options, keywords, cache)
     labels = {**(analysis.labels if analysis else {}), **labels}
     check_labels(labels, None)
     points = {
@@ -71,7 +76,13 @@ def p_values(
     first, chosen = next(iter(points.values()))
     shared = look_elsewhere and len(points) > 1
     ready: dict[float, Any] = {mass: model for mass, (model, _) in points.items()}
-    split = _split(analysis.cells, ready) if analysis and analysis.cells else None
+    cells = edited_cells(analysis, points) if analysis else None
+    split = _split(cells, ready) if cells else None
+    if shared and chosen.inject:
+        raise InputError(
+            "inject gives each mass its own data, which have no global p-value. "
+            "Give look_elsewhere=False (--no-look-elsewhere)."
+        )
     if shared and not isinstance(first, Model):
         raise InputError(
             "A cost function does not say how to repeat its experiment, so it has no global "

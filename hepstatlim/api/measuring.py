@@ -5,7 +5,8 @@ from typing import Any
 
 from hepstatlim.api.combining import combine, maps_masses
 from hepstatlim.api.preparing import announced, prepared
-from hepstatlim.api.scanning import conversion, is_analysis_file, models_by_mass
+from hepstatlim.api.scanning import conversion
+from hepstatlim.api.sources import binned, is_analysis_file, models_by_mass
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.assembly import check_comparable
 from hepstatlim.limit.estimators import by_likelihood, by_subtraction
@@ -16,6 +17,8 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.plot.text import check_labels
+
+_NOT_BINNED = "cross_section needs a binned model. For a cost function, use fit."
 
 
 def cross_section(
@@ -56,7 +59,7 @@ def cross_section(
         models, texts = analysis.models, dict(analysis.labels)
         own_theory = analysis.theory and analysis.theory.scaled(conversion(analysis.unit, unit))
     elif maps_masses(source):
-        models = models_by_mass(source, masses)[0]
+        models = binned(models_by_mass(source, masses)[0], _NOT_BINNED)
     elif theory is None and masses is None and labels is None:
         model = prepared(source, {})[0]
         return announced(_measured(model, _chosen(method, [model]), unit or model.unit))
@@ -87,7 +90,7 @@ def cross_section(
 
 def _chosen(method: str, models: Sequence[Model]) -> str:
     if not all(isinstance(model, Model) for model in models):
-        raise InputError("cross_section needs a binned model. For a cost function, use fit.")
+        raise InputError(_NOT_BINNED)
     if method != "auto":
         return method
     return "subtraction" if all(len(model.bin_names) == 1 for model in models) else "likelihood"

@@ -3,14 +3,16 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hepstatlim.api.edited_cells import edited_cells
 from hepstatlim.api.limits import limits_for
-from hepstatlim.api.loading import FilePath, load
+from hepstatlim.api.loading import FilePath
 from hepstatlim.api.masses import versions
+from hepstatlim.api.preparing import prepared
+from hepstatlim.api.sources import ByMass, Keywords, opened
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.assembly import assemble, check_comparable
 from hepstatlim.limit.result import LABELS, Scan
@@ -18,20 +20,19 @@ from hepstatlim.limit.theory import Theory, TheoryLike, as_theory
 from hepstatlim.limit.units import converted
 from hepstatlim.limit.yields import yields_of
 from hepstatlim.model.binned import Model
-from hepstatlim.model.checks import choice, finite
+from hepstatlim.model.checks import choice
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError, StatisticsWarning
-from hepstatlim.model.options import Options
 from hepstatlim.plot.text import check_labels
 from hepstatlim.report.folder import check_writable
 
 if TYPE_CHECKING:
-    from hepstatlim.analysis.reading import Analysis
+    from hepstatlim.analysis.work import CacheOption
 
 
 def scan(
-    source: FilePath | Mapping[float, Model | CostModel | FilePath],
-    theory: TheoryLike | None = None,
+    source: FilePath | ByMass,
+    theory: TheoryLike | FilePath | None = None,
     *,
     cl: float | None = None,
     interpolation: str | None = None,
@@ -39,6 +40,9 @@ def scan(
     masses: Sequence[float] | None = None,
     labels: Mapping[str, str] | None = None,
     resume: FilePath | None = None,
+    keywords: Keywords = None,
+    theory_band: str | None = None,
+    cache: "CacheOption" = True,
     **options: Any,
 ) -> Scan:
     """Return the upper limit at each mass, and the masses at which it lies below a theory.
@@ -46,11 +50,13 @@ def scan(
     Parameters
     ----------
     source
-        An analysis file, or a mapping from mass to a model or a model's file.
+        An analysis file, a datacard with ``$MASS``, a path with ``{mass}``, or a mapping from mass
+        to a model or a model's file.
     theory
         The prediction, in the unit of the result: a `Theory`, a mapping from mass to value, a pair
-        (masses, values), one value per mass, a function of mass, or a number. The default is the
-        file's theory, or 1 for a signal strength without a unit. A `CostModel` has none.
+        (masses, values), one value per mass, a function of mass, a number, or a table's file. The
+        default is the analysis file's theory, or 1 for a signal strength without a unit. A
+        `CostModel` has none.
     cl
         The confidence level. The default is the file's, or else 0.95.
     interpolation
@@ -67,6 +73,12 @@ def scan(
     resume
         A folder in which each point is saved as it finishes. A later scan takes from it those
         points whose model, options and versions are the same.
+    keywords
+        The value of each ``$NAME`` other than ``$MASS`` in the datacards.
+    theory_band
+        What follows the value in a theory's table: ``"edges"``, ``"errors"`` or ``"percent"``.
+    cache
+        The folder for an analysis file's filled histograms, False for none, or True for the user's.
     **options
         Any option of `upper_limit`.
 
@@ -80,7 +92,9 @@ def scan(
     folder = _resume_folder(resume)
     unit = None if unit is None else choice(unit, PICOBARNS, "unit")
     labels = checked_labels(labels)
-    models, checksums, analysis = opened(source, masses, options)
+    if theory_band is not None and not isinstance(theory, str | PathLike):
+        raise InputError("theory_band describes a theory's table. Give that file as theory.")
+    models, checksums, analysis = opened(source, masses, options, keywords, cache)
     if analysis is None:
         unit = unit or next(iter(models.values())).unit
         # The parameter of a cost may be a yield or anything else, for which 1 means nothing.
@@ -91,6 +105,11 @@ def scan(
         own_theory = analysis.theory and analysis.theory.scaled(conversion(analysis.unit, unit))
         interpolation = interpolation or analysis.interpolation
         labels = {**analysis.labels, **labels}
+    if isinstance(theory, str | PathLike):
+        from hepstatlim.api.theory_file import theory_in_file  # loads uproot and pydantic
+
+        theory, checksum = theory_in_file(Path(theory), unit, theory_band)
+        checksums |= checksum
     prediction = own_theory if theory is None else as_theory(theory, list(models))
     models = dict(sorted(models.items()))
     check_comparable(list(models), prediction, interpolation)
@@ -98,27 +117,29 @@ def scan(
 
     options |= {} if cl is None else {"cl": cl}
     factors = [conversion(model.unit, unit) for model in models.values()]
+    points = {mass: prepared(model, options, needs_signal=False) for mass, model in models.items()}
+    edited: dict[float, Any] = {mass: model for mass, (model, _) in points.items()}
     limits = limits_for(models, options, folder)
-    if analysis and analysis.cells:
-        pairs = zip(models, limits, strict=True)
-        limits = [analysis.cells.resolved(m, analysis.models[m], limit) for m, limit in pairs]
+    if cells := edited_cells(analysis, points) if analysis else None:
+        limits = [cells.resolved(m, edited[m], x) for m, x in zip(edited, limits, strict=True)]
     limits = [converted(x, unit, factor) for x, factor in zip(limits, factors, strict=True)]
     if len(levels := {limit.cl for limit in limits}) > 1:
         raise InputError(f"The models ask for the levels {sorted(levels)}. Choose one with cl=.")
-    blind = any(m.blind or {**m.defaults, **options}.get("blind") for m in models.values())
+    blind = any(model.blind or chosen.blind for model, chosen in points.values())
     result = replace(
         assemble(list(models), limits, prediction, interpolation),
         yields=tuple(
             yields_of(model, blind=blind, signal_scale=1 / factor)
-            for model, factor in zip(models.values(), factors, strict=True)
+            for model, factor in zip(edited.values(), factors, strict=True)
             if isinstance(model, Model)
         ),
         labels=labels,
         checksums=checksums,
         versions=dict(versions()),
     )
-    if any(isinstance(model, CostModel) and model.opaque for model in models.values()):
-        result = replace(result, covariance=None)  # hidden data may be shared or not
+    opaque = any(isinstance(model, CostModel) and model.opaque for model in models.values())
+    if opaque or (analysis and analysis.cells and not cells):
+        result = replace(result, covariance=None)  # it is unknown which events the masses share
     for message in result.warnings:
         warnings.warn(message, StatisticsWarning, stacklevel=2)
     return result
@@ -127,65 +148,6 @@ def scan(
 def checked_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
     """Return the text for the plots, and refuse an unknown key."""
     return {choice(key, LABELS, "label"): str(text) for key, text in (labels or {}).items()}
-
-
-def opened(
-    source: FilePath | Mapping[float, Model | CostModel | FilePath],
-    masses: Sequence[float] | None,
-    options: Mapping[str, Any],
-) -> tuple[dict[float, Model | CostModel], dict[str, str], "Analysis | None"]:
-    """Return the models by mass, the checksums of their files, and any analysis behind them."""
-    if isinstance(source, Mapping):
-        return *models_by_mass(source, masses), None
-    if not is_analysis_file(source):
-        raise InputError(
-            f"Cannot scan {source!s:.200}. Give an analysis file (.toml), or in Python a mapping "
-            "from mass to model. For one model, use upper_limit or `hepstatlim limit`."
-        )
-    from hepstatlim.analysis.reading import read_analysis  # loads uproot and pydantic
-
-    given = Options.parse(options)  # a wrong option must not wait for the ntuples
-    blind = given.blind and not given.control  # the file knows only its own control regions
-    analysis = read_analysis(
-        source, masses, workers=given.workers, executor=given.executor, blind=blind
-    )
-    return dict(analysis.models), dict(analysis.checksums), analysis
-
-
-def models_by_mass(
-    source: Mapping[float, Model | CostModel | FilePath], masses: Sequence[float] | None
-) -> tuple[dict[float, Model | CostModel], dict[str, str]]:
-    """Return the models by mass, and the checksums of those that are files."""
-    for mass in set(() if masses is None else masses) - source.keys():
-        raise InputError(f"masses: there is no model at {mass}. Choose from {list(source)}.")
-    models: dict[float, Model | CostModel] = {}
-    checksums = {}
-    for key in source if masses is None else masses:
-        mass, given = finite(key, "Each mass"), source[key]
-        if isinstance(given, Model | CostModel):
-            models[mass] = given
-        elif isinstance(given, str | PathLike):
-            path = Path(given)
-            # Only an analysis file holds several masses to choose from.
-            models[mass] = load(path, mass=mass if is_analysis_file(path) else None)
-            checksums[str(path)] = sha256(path.read_bytes()).hexdigest()
-        else:
-            raise InputError(f"At mass {mass:g}, give a model or its file, not {given!r}.")
-    if not models:
-        raise InputError("There is nothing to scan. Give a model for at least one mass.")
-    if len({isinstance(model, CostModel) for model in models.values()}) > 1:
-        raise InputError("Only some of the models are CostModels. Scan each kind on its own.")
-    if len({model.unit is None for model in models.values()}) > 1:
-        raise InputError(
-            "Some models limit a cross section and others have no unit, so they do not make "
-            "one curve. Scan each kind on its own."
-        )
-    return models, checksums
-
-
-def is_analysis_file(source: object) -> bool:
-    """Whether a source is the path of an analysis file."""
-    return isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".toml"
 
 
 def conversion(unit: str | None, wanted: str | None) -> float:

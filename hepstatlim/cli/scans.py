@@ -4,13 +4,15 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import hepstatlim as hsl
 from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, TestOptions, show
 from hepstatlim.cli.cluster import Scheduler, on_cluster
+from hepstatlim.cli.source import keywords_of
+from hepstatlim.model.errors import InputError
 from hepstatlim.report.folder import check_writable
 
 Output = Annotated[Path | None, Parameter(alias="-o")]
@@ -42,6 +44,11 @@ def scan(
     masses: Annotated[list[float] | None, SEVERAL] = None,
     unit: str | None = None,
     interpolation: str | None = None,
+    theory: Path | None = None,
+    theory_band: str | None = None,
+    keyword: list[str] | None = None,
+    cache: Path | None = None,
+    no_cache: bool = False,
     scheduler: Scheduler = None,
     options: LimitOptions = LimitOptions(),
     json: Json = False,
@@ -53,7 +60,7 @@ def scan(
     Parameters
     ----------
     file
-        An analysis file.
+        An analysis file, a datacard with $MASS, or the models' path with {mass} in it.
     output
         The folder for the tables and figures. Default: NAME-limits here, for a file NAME.toml.
     masses
@@ -62,16 +69,29 @@ def scan(
         pb or fb.
     interpolation
         spline, pchip, log-linear or linear. Default: the spline, unless it adds a crossing.
+    theory
+        A table of mass and cross section, in the unit of the limits.
+    theory_band
+        What its further columns hold: edges, errors or percent.
+    keyword
+        NAME=VALUE for a datacard's $NAME. Repeat it for several.
+    cache
+        The folder for filled histograms. Default: the user's cache folder.
+    no_cache
+        Neither read nor write the cache.
     """
     from hepstatlim.api.saving import save_scan
 
-    folder = output or Path(f"{file.stem}-limits")
+    folder = output or Path(f"{file.stem.replace('{mass}', '').strip('_-.') or 'scan'}-limits")
     check_writable(folder)
     points = folder / _FINISHED
     given = {"masses": masses, "unit": unit, "interpolation": interpolation, **options.given()}
+    given |= _reading(keyword, cache, no_cache=no_cache)
     try:
         with on_cluster(scheduler) as cluster:
-            result = hsl.scan(file, resume=points, **given, **cluster)
+            result = hsl.scan(
+                file, theory, theory_band=theory_band, resume=points, **given, **cluster
+            )
     except KeyboardInterrupt:
         print("Interrupted. The same command continues from the finished points.", file=sys.stderr)
         raise
@@ -88,6 +108,9 @@ def p_values(
     output: Output = None,
     masses: Annotated[list[float] | None, SEVERAL] = None,
     look_elsewhere: Annotated[bool, Parameter(negative="--no-look-elsewhere")] = True,
+    keyword: list[str] | None = None,
+    cache: Path | None = None,
+    no_cache: bool = False,
     scheduler: Scheduler = None,
     options: TestOptions = TestOptions(),
     json: Json = False,
@@ -97,20 +120,26 @@ def p_values(
     Parameters
     ----------
     file
-        An analysis file.
+        An analysis file, a datacard with $MASS, or the models' path with {mass} in it.
     output
         A folder for p_values.json and the figure. Default: none is written.
     masses
         The masses to test, if not all.
     look_elsewhere
         Fit shared toys for the global p-value (default), or not.
+    keyword
+        NAME=VALUE for a datacard's $NAME. Repeat it for several.
+    cache
+        The folder for filled histograms. Default: the user's cache folder.
+    no_cache
+        Neither read nor write the cache.
     """
     from hepstatlim.api.saving import save_p_values
 
     if output:
         check_writable(output)
     with on_cluster(scheduler) as cluster:
-        given = options.given() | cluster
+        given = options.given() | cluster | _reading(keyword, cache, no_cache=no_cache)
         result = hsl.p_values(file, masses=masses, look_elsewhere=look_elsewhere, **given)
     show(result, as_json=json)
     if output:
@@ -132,6 +161,12 @@ def plot(file: Path, /, *, output: Output = None) -> None:
 
     folder = output or (file if file.is_dir() else file.parent)
     print(_whereabouts(save_figures(load_scan(file), folder)))
+
+
+def _reading(keyword: list[str] | None, cache: Path | None, *, no_cache: bool) -> dict[str, Any]:
+    if cache and no_cache:
+        raise InputError("Give --cache or --no-cache, not both.")
+    return {"keywords": keywords_of(keyword), "cache": cache or not no_cache}
 
 
 def _whereabouts(written: list[Path]) -> str:

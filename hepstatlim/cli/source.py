@@ -45,7 +45,9 @@ class Source:
     conventions: Annotated[list[str] | None, _FROM_FILE, SEVERAL] = None
     """pyhf, to read an XML as pyhf does; or choices such as staterror=poisson."""
     mass: Annotated[float | None, _FROM_FILE] = None
-    """The mass to take from an analysis file."""
+    """The mass to take from an analysis file, or a datacard's $MASS."""
+    keyword: Annotated[list[str] | None, _FROM_FILE] = None
+    """NAME=VALUE for a datacard's $NAME. Repeat it for several."""
     n: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
     """The observed events."""
     background: Annotated[list[str] | None, _FROM_NUMBERS, SEVERAL] = None
@@ -58,7 +60,9 @@ class Source:
     def model(self, file: Path | None, *, needs_data: bool = True) -> "Model":
         """Return the model in the file, or else the counting experiment."""
         numbers = self._given("n", "background", "sensitivity")
-        selection = self._given("patchset", "patch", "measurement", "mass", "conventions")
+        selection = self._given(
+            "patchset", "patch", "measurement", "mass", "keyword", "conventions"
+        )
         if file and numbers:
             raise InputError(f"Give a model file or --{next(iter(numbers))}, not both.")
         if file:
@@ -69,7 +73,8 @@ class Source:
                 selection["conventions"] = (
                     pairs if "=" in "".join(self.conventions) else " ".join(pairs)
                 )
-            return hsl.load(file, **selection)
+            keywords = keywords_of(selection.pop("keyword", None))
+            return hsl.load(file, keywords=keywords, **selection)
         if selection:
             raise InputError(f"--{next(iter(selection))} needs a model file.")
         if "n" not in numbers and needs_data:
@@ -82,6 +87,16 @@ class Source:
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def keywords_of(words: list[str] | None) -> dict[str, str] | None:
+    """Return the values that --keyword gives, by name."""
+    keywords: dict[str, str] = {}
+    for word in words or ():
+        name, equals, value = word.partition("=")
+        if not (name and equals) or keywords.setdefault(name, value) != value:
+            raise InputError(f"--keyword {word}: write NAME=VALUE, and each name once.")
+    return keywords or None
 
 
 def _quantity(option: str, word: str) -> "float | hsl.Measured":
