@@ -136,8 +136,10 @@ class YieldLikelihood:
             new_yields = yields[rows] if steps is None else self.model.at(at[:, :2])
             new_means = self.expected(new_yields, at[:, 2:])
             new = self.laws.deviances(data[rows], new_means).sum(axis=1)
-            trusted = deviance[rows] - new > 0.3 * abs(promised)
-            halving = np.maximum(4 * damping[rows], (bend + abs(promised)) / (move**2 @ units) / 2)
+            # Beside a wall the parabola promises more than the whole deviance.
+            bend, promised = np.minimum([bend, abs(promised)], deviance[rows])
+            trusted = deviance[rows] - new > 0.3 * promised
+            halving = np.maximum(4 * damping[rows], (bend + promised) / (move**2 @ units) / 2)
             damping[rows] = np.where(trusted, damping[rows] / 3, halving)
             fell = new < deviance[rows]
             for kept, tried in ((x, at), (yields, new_yields), (means, new_means), (deviance, new)):

@@ -78,7 +78,8 @@ class Region(Inference):
         """Return the result in one line."""
         count = len(self.contours)
         edge = f"{count} contour{'s' * (count > 1)}" if count else "nothing excluded"
-        return f"Region in {self.axes[0].name} and {self.axes[1].name} at {percent(self.cl)} CL: {edge}"
+        names = " and ".join(axis.name for axis in self.axes)
+        return f"Region in {names} at {percent(self.cl)} CL: {edge}"
 
     def rows(self) -> dict[str, str]:
         """Return the best fit, the extent and the assumptions."""

@@ -96,10 +96,7 @@ class YieldModel:
     def at(self, shares: Floats) -> Floats:
         """Return the function's yields, a row for each pair of shares of the two ranges."""
         a, b = (axis.value(column) for axis, column in zip(self.axes, shares.T, strict=True))
-        if self.vectorised:
-            values = self._by_columns(a, b)
-        else:
-            values = self._by_points(a, b)
+        values = self._by_columns(a, b) if self.vectorised else self._by_points(a, b)
         if not np.isfinite(values).all():
             where = self.describe(shares[np.isfinite(values).all(axis=1).argmin()])
             raise InputError(f"yields is not finite at {where}. Correct it, or narrow the ranges.")
@@ -131,7 +128,7 @@ class YieldModel:
         singly = self.at(shares)
         try:
             together = self._by_columns(*map(Axis.value, self.axes, shares.T))
-        except Exception:  # a function written for numbers may fail on arrays in any way
+        except Exception:  # noqa: BLE001  (a function of numbers may fail on arrays in any way)
             return False
         return bool((abs(together - singly) <= 1e-9 * abs(singly).max(axis=0)).all())
 

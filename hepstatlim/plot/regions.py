@@ -16,7 +16,7 @@ from hepstatlim.plot.canvas import BLUE, ORANGE, PURPLE, RED
 from hepstatlim.plot.style import Entry, styled
 from hepstatlim.plot.text import check_labels, literal, user_label
 
-_LOOKS = (("k", "-"), (RED, "--"), (PURPLE, "-."), (ORANGE, ":"))
+_LOOKS: tuple[tuple[str, Any], ...] = (("k", "-"), (RED, "--"), (PURPLE, "-."), (ORANGE, ":"))
 _METHODS = {"feldman-cousins": "Feldman-Cousins", "likelihood": "Likelihood"}
 _SHADES = {
     "error": "Error of the contour (linear)",

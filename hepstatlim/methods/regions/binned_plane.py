@@ -9,7 +9,7 @@ import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.laws import Laws
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.minuit import step_sizes
 from hepstatlim.fit.profile import Profile, best_fit, explored, lowest
 from hepstatlim.fit.roots import distance_to_rise
@@ -18,11 +18,13 @@ from hepstatlim.fit.yield_likelihood import Fits
 from hepstatlim.methods.regions.plane import Best, Survey, ToyStatistic
 from hepstatlim.model.axes import Axis, checked_axis, two_names
 from hepstatlim.model.binned import Model
-from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.errors import FitError, InputError, nearest
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.parallel import generator, progress
 
 _PILOT_TOYS = 150
+_NO_YIELD = 1e-6  # of the count. A point with less, and no fit, cannot have given the data
+_IMPOSSIBLE = 1e4  # the rise that it is given
 
 
 class BinnedPlane:
@@ -52,19 +54,20 @@ class BinnedPlane:
         """Return the fit of the nuisances to the observed data at each point."""
         points = np.column_stack(list(map(Axis.value, self.axes, shares.T)))
         rivals = [fit.x for fit in self._minima[:3]]
-        fits: list[Minimum] = []
+        fits: list[tuple[float, Floats, Floats]] = []
         with progress("Fits", len(points)) as advance:
             for i, point in enumerate(points):
-                ranges = {index: (at, at) for index, at in zip(self._pair, point, strict=True)}
                 onward = i > 0 and shares[i, 0] == shares[i - 1, 0]
-                starts = [fits[-1].x if onward else rivals[0], *rivals * (len(rivals) > 1)]
-                fits.append(
-                    lowest(self._likelihood, self.observed, starts, ranges)._replace(state=None)
-                )
+                start = fits[-1][1] if onward else rivals[0]
+                fits.append(self._fit(point, [start, *rivals * (len(rivals) > 1)]))
                 advance()
-        return Fits(
-            *map(np.array, zip(*((f.deviance, f.x, f.expected) for f in fits), strict=True))
-        )
+        return Fits(*map(np.array, zip(*fits, strict=True)))
+
+    def carried(self, x: Floats, to: Floats) -> Floats:
+        """Return what the nuisances of some fits predict at the points of others."""
+        moved = x.copy()
+        moved[:, self._pair] = to[:, self._pair]
+        return np.array([self._likelihood.asimov(row) for row in moved])
 
     def best(self, survey: Survey) -> Best:
         """Return the best fit, which the grid's lowest point may still improve."""
@@ -78,7 +81,7 @@ class BinnedPlane:
         return Best(fit.deviance, fit.expected, {name: values[name] for name in names})
 
     def toy_statistic(self, survey: Survey) -> ToyStatistic:
-        """Return what fits the toys, with starts for the other minima that they were seen to have."""
+        """Return what fits the toys, with starts for the other minima that some have."""
         likelihood, best, index = self._likelihood, self._minima[0], self._pair[0]
         bounds = np.array([[self.constrained[index].lower, self.constrained[index].upper]])
         tables, problem = likelihood.for_toys()
@@ -93,6 +96,19 @@ class BinnedPlane:
         return _ToyStatistic(
             fitter.with_rivals(likelihood, pilot), other, self.constrained[other].name
         )
+
+    def _fit(self, point: Floats, starts: list[Floats]) -> tuple[float, Floats, Floats]:
+        ranges = {index: (at, at) for index, at in zip(self._pair, point, strict=True)}
+        try:
+            fit = lowest(self._likelihood, self.observed, starts, ranges)
+        except FitError:
+            x = self._minima[0].x.copy()
+            x[self._pair] = point
+            expected, bins = self._likelihood.asimov(x), self.laws.bins
+            if (expected[:bins] > _NO_YIELD * self.observed[:bins]).all():
+                raise
+            return self._minima[0].deviance + _IMPOSSIBLE, x, expected
+        return fit.deviance, fit.x, fit.expected
 
     def _window(self, index: int, reach: float) -> Axis:
         """Return the range that holds the surroundings of every competing minimum."""

@@ -16,6 +16,7 @@ import numpy as np
 from hepstatlim.fit.laws import Laws
 from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.regions.plane import Plane, Survey, ToyStatistic
+from hepstatlim.model.densities import POISSON
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
 from hepstatlim.parallel import announce, generator, spread
@@ -29,6 +30,7 @@ _FEWEST_IN_TAIL = 5
 _BATCH = 5000
 _TIE = 1e-4
 _BEYOND = 3.0  # no toys where the root of the rise exceeds the chi-square's critical one by this
+_STAIR = 0.1  # how far a step can lift the critical root above its neighbours'
 _LONG = 60.0  # seconds
 
 
@@ -45,7 +47,7 @@ def toys_per_point(options: Options) -> int:
     toys = options.toys or math.ceil(max(needed, 2 * fewest))
     if max(toys, fewest) > _MOST_TOYS:
         raise InputError(
-            f"That takes {max(toys, fewest):.2g} toys at each point, and the limit is {_MOST_TOYS}. "
+            f"That takes {max(toys, fewest):.2g} toys at each point; the limit is {_MOST_TOYS}. "
             'Ask for less precision or a less extreme cl, or use method="likelihood".'
         )
     if toys < fewest:
@@ -87,10 +89,14 @@ class _Thrower:
         for first in range(0, self.toys, _BATCH):
             shape = min(_BATCH, self.toys - first), expected.size
             data = self.laws.quantiles(expected, generator(self.seed, first).random(shape))
-            distinct, again = np.unique(data, axis=0, return_inverse=True)
+            # Equal toys are fitted once. One random projection tells them apart.
+            direction = generator(0).normal(size=expected.size) * np.sqrt(self.laws.weights)
+            keys = ((data - expected) * direction).sum(axis=1)
+            _, kept, again = np.unique(keys, return_index=True, return_inverse=True)
+            distinct = data[kept]
             values = self.statistic(x, expected, distinct)
             values[(distinct == self.observed)[:, self.laws.weights > 0].all(axis=1)] = rise
-            parts.append(values[again.ravel()])
+            parts.append(values[again])
         values = np.sort(np.concatenate(parts))
         values = values[~np.isnan(values)]
         if not values.size:
@@ -130,9 +136,10 @@ class Construction:
         """Divide cells until the contour is placed."""
         whole = (0, self._rise.shape[0] - 1), (0, self._rise.shape[1] - 1)
         cells = [small for large in _quarters(whole) for small in _quarters(large)]
-        jumps, depth = np.zeros(self._rise.shape), 2
-        while cells := [c for c in cells if self._root[_block(c)].min() < self._nominal + _BEYOND]:
-            self._throw(sorted({node for c in cells for node in product(*c)} - set(self._outcomes)))
+        jumps, depth, farthest = np.zeros(self._rise.shape), 2, self._nominal + _BEYOND
+        while cells := [c for c in cells if self._root[_block(c)].min() < farthest]:
+            nodes = {node for c in cells for node in product(*c)} - set(self._outcomes)
+            self._throw(sorted(node for node in nodes if self._root[node] < farthest))
             divided = []
             for cell in cells:
                 if (disagreement := self._fill(cell, depth)) is None:
@@ -176,7 +183,8 @@ class Construction:
 
     def _fill(self, cell: Cell, depth: int) -> float | None:
         """Interpolate across a cell. Return how its corners differ, if it is to be divided."""
-        corners = np.array([self._outcomes[node].roots for node in product(*cell)])
+        found = map(self._outcomes.get, product(*cell))
+        corners = np.array([outcome.roots if outcome else radius(self._tails) for outcome in found])
         shares = (np.linspace(0, 1, last - first + 1) for first, last in cell)
         across, up = (np.array([1 - share, share]) for share in shares)
         roots = np.einsum("ai,bj,abl->ijl", across, up, corners.reshape(2, 2, -1))
@@ -186,8 +194,21 @@ class Construction:
         # Large cells are divided on suspicion, since their corners may agree by chance.
         suspicion = {2: 1.0, 3: 0.4}.get(depth, 0.0)
         doubt = disagreement / 2 + suspicion
+        # So are those whose few counts make the p-value a staircase, which no corner need show.
+        if steps := any(self._likeliest(node) > self._noise / 2 for node in product(*cell)):
+            doubt += _STAIR
         near = margin.min() < doubt and margin.max() > -doubt
-        return disagreement if near and (suspicion or disagreement > self._rough) else None
+        return disagreement if near and (suspicion or steps or disagreement > self._rough) else None
+
+    def _likeliest(self, node: Node) -> float:
+        """Return about the probability of the likeliest set of counts at a point."""
+        laws = self._plane.laws
+        means = self._survey.fits.expected[node][: laws.bins]
+        return (
+            float(np.prod((1 + 2 * np.pi * abs(means)) ** -0.5))
+            if laws.kinds[0] == POISSON
+            else 0.0
+        )
 
     def _p_values(self) -> Floats:
         """Read each root off its ladder. Past the toys' reach the tail falls as a chi-square's."""

@@ -47,6 +47,9 @@ class Plane(Protocol):
     def held(self, shares: Floats) -> Fits:
         """Return the fit of the nuisances to the observed data at each point."""
 
+    def carried(self, x: Floats, to: Floats) -> Floats:
+        """Return what the nuisances of some fits predict at the points of others."""
+
     def best(self, survey: Survey) -> Best:
         """Return the fit of all parameters."""
 

@@ -65,6 +65,15 @@ def _coarseness(plane: Plane, fits: Fits, axis: int, reach: float, step: float) 
     places = np.moveaxis(plane.laws.standardised(fits.expected), axis, 0)
     steps = np.linalg.norm(np.diff(places, axis=0), axis=-1)
     roots = np.moveaxis(np.sqrt(np.maximum(fits.deviance, 0.0)), axis, 0)
-    lowest = np.maximum(np.minimum(roots[1:], roots[:-1]) - steps, 0.0)
-    rise = np.sqrt(np.maximum(lowest**2 - fits.deviance.min(), 0.0))
-    return (steps / (step + _GRADING * np.maximum(rise - reach, 0.0))).max(axis=1)
+    nearer = np.minimum(roots[1:], roots[:-1])
+
+    def coarseness() -> Floats:
+        rise = np.sqrt(np.maximum(np.maximum(nearer - steps, 0.0) ** 2 - fits.deviance.min(), 0.0))
+        return steps / (step + _GRADING * np.maximum(rise - reach, 0.0))
+
+    # Nuisances may leap to another minimum, but the deviance changes no more than if they stayed.
+    if plane.constrained and (long := coarseness() > 1).any():
+        x = np.moveaxis(fits.x, axis, 0)
+        carried = plane.laws.standardised(plane.carried(x[:-1][long], x[1:][long]))
+        steps[long] = np.minimum(steps[long], np.linalg.norm(carried - places[:-1][long], axis=-1))
+    return coarseness().max(axis=1)

@@ -46,8 +46,8 @@ class YieldPlane:
         if model.errors is None and totals.min() < -1e-9:
             point, index = np.unravel_index(totals.argmin(), totals.shape)
             raise InputError(
-                f"Bin {index} expects {totals.min():.3g} events at {model.describe(shares[point])}. "
-                "Narrow the ranges to where no count's mean is negative."
+                f"Bin {index} expects {totals.min():.3g} events at "
+                f"{model.describe(shares[point])}. Narrow the ranges to where no mean is negative."
             )
         fits, settled = likelihood.minimize(
             self._data(shares), np.hstack([shares, nominal]), yields
@@ -55,6 +55,10 @@ class YieldPlane:
         if (lost := ~settled & (fits.deviance < fits.deviance.min() + 100)).any():
             raise FitError(f"The nuisances found no minimum at {model.describe(shares[lost][0])}.")
         return fits
+
+    def carried(self, x: Floats, to: Floats) -> Floats:
+        """Return what the nuisances of some fits predict at the points of others."""
+        return self._likelihood.expected(self._likelihood.model.at(to[:, :2]), x[:, 2:])
 
     def best(self, survey: Survey) -> Best:
         """Return the lowest of the minima that the grid shows, confirmed by MIGRAD."""
@@ -110,8 +114,8 @@ class _ToyStatistic:
 
     def __call__(self, x: Floats, expected: Floats, data: Floats) -> Floats:
         likelihood, yields = self._likelihood, self._likelihood.model.at(x[None, :2])
-        repeated = (np.tile(row, (len(data), 1)) for row in (x, yields))
-        held, settled = likelihood.minimize(data, *repeated)
+        truths, repeated = (np.tile(row, (len(data), 1)) for row in (x, yields))
+        held, settled = likelihood.minimize(data, truths, repeated)
         rows, starts = self._starts(
             np.vstack([x, self._x]), np.vstack([yields, self._yields]), data
         )
