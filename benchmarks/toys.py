@@ -51,8 +51,9 @@ def in_pyhf(spec: Any, mu: float) -> float:
     model = parsed.model(validate=False)
 
     def run(toys: int) -> None:
-        options = {"calctype": "toybased", "ntoys": toys, "track_progress": False}
-        pyhf.infer.hypotest(mu, parsed.data(model), model, **options)
+        # `hypotest` fails on JAX when it takes the percentiles of these distributions.
+        calculator = pyhf.infer.calculators.ToyCalculator
+        calculator(parsed.data(model), model, ntoys=toys, track_progress=False).distributions(mu)
 
     run(1)
     return per_toy(run, 3)

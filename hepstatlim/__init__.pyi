@@ -10,8 +10,8 @@ from .api.belts import gaussian_interval as gaussian_interval
 from .api.belts import neyman as neyman
 from .api.belts import sensitivity as sensitivity
 from .api.combining import combine as combine
-from .api.discovery import p_values as p_values
 from .api.converting import convert as convert
+from .api.discovery import p_values as p_values
 from .api.estimation import estimator_study as estimator_study
 from .api.estimation import fit_distribution as fit_distribution
 from .api.estimation import fit_points as fit_points

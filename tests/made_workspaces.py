@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 ASYMPTOTIC = {"calculator": "asymptotic"}
 # Many tests ask for the formulae on small models on purpose.
-FEW_EVENTS = "ignore:Too few events:hepstatlim.StatisticsWarning"
+FEW_EVENTS = "ignore:.*for the asymptotic formulae:hepstatlim.model.errors.StatisticsWarning"
 
 
 def modifier(kind, name, data=None):

@@ -33,8 +33,10 @@ def prepared(
     options = Options.parse({**model.defaults, **given})
     if given.get("control") and not options.blind:
         raise InputError("control names the channels that stay visible, so it needs blind=True.")
-    model = _edited(model, options)
+    whole, model = model, _edited(model, options)
     if needs_signal and not model.has_signal:
+        if options.mask and whole.has_signal:
+            raise InputError("The channels that mask leaves hold no signal. Mask fewer.")
         raise InputError(f"The model expects no signal. {_why_no_signal(model)}")
     if options.blind and (not model.blind or given.get("control")):
         model = model.blinded([name for name in options.control if name not in options.mask])

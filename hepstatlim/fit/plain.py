@@ -20,7 +20,7 @@ def expectations(model: Model) -> dict[str, float]:
     def expected(x: Floats) -> Floats:
         values.update(zip((p.name for p in free), x[1:], strict=True))
         values[model.poi] = x[0] * per_event
-        return np.concatenate([sum(s.yields(values) for s in c.samples) for c in model.channels])
+        return np.concatenate([sum(c.yields(values)) for c in model.channels])
 
     def deviance(x: Floats) -> float:
         # The absolute value walls off a negative yield in a bin without events.

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.kernels.arrays import Flags, Indices, workspace
+from hepstatlim.fit.kernels.arrays import Flags, Indices, used_parameters, workspace
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.hamiltonian import Space, Target, common_factor
 from hepstatlim.fit.kernels.hessian import hessian
@@ -23,10 +23,9 @@ class PosteriorLikelihood(BinnedLikelihood):
     @cached_property
     def coordinates(self) -> list[int]:
         """The index of each coordinate's parameter."""
-        tables = self._tables
-        used = {*tables.factor_parameter, *tables.shift_parameter, *tables.local_parameter}
+        used = used_parameters(self._tables)
         moving = (i for i in np.flatnonzero(self._lower < self._upper) if i not in self.pois)
-        found = [int(i) for i in moving if i in used]
+        found = [int(i) for i in moving if used[i]]
         return found + self.pois * self._model.has_signal
 
     @cached_property

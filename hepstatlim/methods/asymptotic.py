@@ -14,7 +14,7 @@ from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods import formulae
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.fitting import bound_warnings, control_fit
-from hepstatlim.methods.reach import largest_strength, strength_for
+from hepstatlim.methods.reach import largest_strength, strength_for, swamping_strength
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
 
@@ -22,6 +22,7 @@ Measure = Callable[[float, float], float]
 """A function of the statistic on the data and on the Asimov set, which is 0 at an end."""
 
 _FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
+_FLAT = 1e-4
 _ROUNDS = 20
 _UNSTABLE = "The likelihood has too many minima for a stable limit."
 
@@ -52,6 +53,10 @@ class AsymptoticTests(ABC):
     @abstractmethod
     def _impossible(self, fit: Minimum) -> bool:
         """Whether there are events where a fit allows none."""
+
+    def _absorbs_signal(self, mu: float) -> bool:
+        """Whether free parameters cancel a signal this large, so that fits give only rounding."""
+        return False
 
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
@@ -164,7 +169,11 @@ class AsymptoticTests(ABC):
     ) -> tuple[float, float]:
         largest, refusal = self._largest_strength()
         ceiling = _FARTHEST * max(self._strength_for(2.0), 1e-3 * guess)
-        root, last = rising_root(function, guess, min(largest, ceiling, below), tolerance)
+
+        def guarded(mu: float) -> tuple[float, float]:
+            return (-1.0, 0.0) if self._absorbs_signal(mu) else function(mu)
+
+        root, last = rising_root(guarded, guess, min(largest, ceiling, below), tolerance)
         if root == math.inf and refusal and largest < ceiling:
             raise refusal
         return float(root), float(last)
@@ -245,6 +254,7 @@ class Asymptotic(AsymptoticTests):
     def __init__(self, model: Model, *, prefit: bool, minimizer: str) -> None:
         super().__init__(BinnedLikelihood(model, minimizer), prefit=prefit)
         self._model, self._minimizer = model, minimizer
+        self._swamping = swamping_strength(model)
         if not any(channel.observed for channel in model.channels):
             self.assumptions["asimov"] = "prefit"
 
@@ -253,6 +263,9 @@ class Asymptotic(AsymptoticTests):
 
     def _largest_strength(self) -> tuple[float, InputError | None]:
         return largest_strength(self._model)
+
+    def _absorbs_signal(self, mu: float) -> bool:
+        return mu > self._swamping and self._q_asimov(self._swamping)[0] < _FLAT
 
     def _impossible(self, fit: Minimum) -> bool:
         bins = len(self._model.bin_names)

@@ -21,6 +21,13 @@ def strength_for(model: Model, separation: float) -> float:
     return float(mu)
 
 
+def swamping_strength(model: Model) -> float:
+    """Return a strength whose signal far exceeds all events, expected or seen."""
+    seen = sum(sum(channel.observed or ()) for channel in model.channels)
+    events = abs(model.background_yields).sum() + seen + 10
+    return float(3 * events / max(abs(model.signal_yields).sum(), 1e-300))
+
+
 def effective_count(model: Model, separation: float) -> float:
     """Return the mean of the one Poisson count that is as skewed as the test statistic.
 

@@ -10,7 +10,7 @@ import numpy as np
 from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
-from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
+from hepstatlim.model.modifiers import Linear, Noise, Norm, PerBin, Shape
 from hepstatlim.model.samples import Sample
 
 _LITTLE = 0.1  # of the largest weight: such a bin is no part of the signal region
@@ -131,6 +131,9 @@ def _add_moves(
         elif isinstance(m, Shape):
             up, down = per_event @ m.up - total, per_event @ m.down - total
             moves[m.parameter] += complex(up - down, up + down) / 2
+        elif isinstance(m, Noise):  # the samples of a bin add in quadrature
+            for name, part in zip(m.parameters, (per_event * m.errors).tolist(), strict=True):
+                moves[name or ""] = math.hypot(moves[name or ""].real, part)
         elif isinstance(m, PerBin):
             for name, part in zip(m.parameters, weighted.tolist(), strict=True):
                 moves[name or ""] += part

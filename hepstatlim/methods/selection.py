@@ -7,7 +7,7 @@ from dataclasses import replace
 from scipy.special import ndtri
 
 from hepstatlim.methods.method import systematics_of
-from hepstatlim.methods.priors import obstacle_to_bins, obstacle_to_curves
+from hepstatlim.methods.priors import obstacle_to_bins
 from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
 from hepstatlim.methods.regularity import normalised, uncertainties
@@ -145,7 +145,7 @@ def too_few_events(model: Model, options: Options, *, discovery: bool = False) -
 
 def obstacle_to_profiled_sum(model: Model) -> str | None:
     """Return why the profile likelihood ratio of a model cannot be summed, if it cannot."""
-    if obstacle := obstacle_to_profiling(model) or obstacle_to_curves(model):
+    if obstacle := obstacle_to_profiling(model):
         return obstacle
     many = model.background_yields[0] > _MOST_PROFILED
     return f"it profiles uncertainties with over {_MOST_PROFILED} events" if many else None

@@ -154,8 +154,8 @@ class _Moves:
         values = {**self._nominal, model.poi: 1.0, name: value}
         channels = [np.zeros((2, channel.size)) for channel in model.channels]
         for totals, channel in zip(channels, model.channels, strict=True):
-            for sample in channel.samples:
-                totals[int(not model.is_signal(sample))] += sample.yields(values)
+            for sample, yields in zip(channel.samples, channel.yields(values), strict=True):
+                totals[int(not model.is_signal(sample))] += yields
         return np.hstack(channels)
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from hepstatlim.model.measured import Counted, Measured
 from hepstatlim.model.modifiers import Linear, Modifier
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
+from hepstatlim.model.selecting import Names
 
 Quantity = float | Measured
 PerChannel = Quantity | Sequence[Quantity] | ArrayLike
@@ -92,6 +94,13 @@ class Counting(Model):
     def with_parameters(self, parameters: Iterable[Parameter]) -> Self:
         """Return a copy in which the parameters have other bounds or constraints."""
         return self._changed(parameters=tuple(parameters))
+
+    def masked(self, channels: Names) -> Self:
+        """Return a copy without some channels."""
+        masked = super().masked(channels)
+        kept = [channel in masked.channels for channel in self.channels]
+        given = {role: list(compress(column, kept)) for role, column in self._given.items()}
+        return masked._changed(_given=given)
 
     def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
         """Take a sensitivity that counted no event at half an event, so that it has a scale."""

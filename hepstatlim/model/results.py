@@ -353,7 +353,7 @@ def _error_text(error: float, components: Mapping[str, float] | None) -> str:
     parts = list((components or {}).items())
     shown = [f"{name} {size:.3g}" for name, size in parts[:_COMPONENTS_SHOWN] if size]
     if rest := [size for _, size in parts[_COMPONENTS_SHOWN:] if size]:
-        shown.append(f"{len(rest)} others {math.hypot(*rest):.3g}")
+        shown.append(f"{len(rest)} more {math.hypot(*rest):.3g}")
     return ": ".join(filter(None, [f"{error:.3g}", ", ".join(shown)]))
 
 

@@ -31,8 +31,8 @@ def yields_at(model: Model, values: Mapping[str, float]) -> tuple[Floats, Floats
     values = {p.name: p.nominal for p in model.parameters} | {**values, model.poi: 1.0}
     totals = [np.zeros((2, channel.size)) for channel in model.channels]
     for total, channel in zip(totals, model.channels, strict=True):
-        for sample in channel.samples:
-            total[0 if model.is_signal(sample) else 1] += sample.yields(values)
+        for sample, yields in zip(channel.samples, channel.yields(values), strict=True):
+            total[0 if model.is_signal(sample) else 1] += yields
     signal, background = np.hstack(totals)
     return signal, background
 

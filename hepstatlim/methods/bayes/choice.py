@@ -4,7 +4,7 @@ import math
 
 from hepstatlim.methods.bayes.averaging import groups_of, shared_among
 from hepstatlim.methods.bayes.window import MOST_AXES
-from hepstatlim.methods.priors import Bin
+from hepstatlim.methods.priors import Bin, obstacle_to_bins
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
 
@@ -17,6 +17,8 @@ def obstacle(model: Model, calculator: str) -> str | None:
     """Say why quadrature cannot serve a model, if it cannot."""
     if free := [p.name for p in model.nuisances if p.constraint is None]:
         return f"{free[0]!r} is a free parameter"
+    if reason := obstacle_to_bins(model):
+        return reason
     if (model.signal_yields < 0).any():
         return "its signal is negative in some bin"
     if not model.nuisances:

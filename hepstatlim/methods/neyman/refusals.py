@@ -1,6 +1,7 @@
 """The models and options that the construction over counts cannot serve."""
 
 from hepstatlim.methods.neyman.several_bins import MOST_OUTCOMES, TOO_MANY, SeveralBins
+from hepstatlim.methods.priors import obstacle_to_bins
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
@@ -17,6 +18,8 @@ def check_construction(model: Model, options: Options) -> None:
             f"{method} sums over the counts, so it has no calculator={options.calculator!r}. "
             'Leave that out, or use method="likelihood" for the asymptotic interval.'
         )
+    if obstacle := obstacle_to_bins(model):
+        raise InputError(f'{method} has no exact sum: {obstacle}. Use method="likelihood".')
     if free := [p.name for p in model.nuisances if p.constraint is None]:
         raise InputError(
             f"{method} cannot sum over the free parameter {free[0]!r}. Constrain or fix it, or use "

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hepstatlim.methods.priors import obstacle_to_curves
 from hepstatlim.methods.profiled.minimum import Fitted, Minimiser
 from hepstatlim.methods.profiled.yields import Yields
 from hepstatlim.model.binned import Model
@@ -22,7 +23,7 @@ def obstacle_to_profiling(model: Model) -> str | None:
         return f"{free[0]!r} is a free parameter"
     if len(model.nuisances) > 2:
         return "it profiles more than two uncertainties"
-    return "its signal is negative" if model.signal_yields[0] < 0 else None
+    return "its signal is negative" if model.signal_yields[0] < 0 else obstacle_to_curves(model)
 
 
 class OneBin:
