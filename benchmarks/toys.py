@@ -33,7 +33,7 @@ def per_toy(run: Callable[[int], Any], toys: int) -> float:
 def in_hepstatlim(spec: Any, mu: float) -> float:
     """Time whole tests: drawing, fitting and weighting."""
     model = hsl.load(spec)
-    hsl.hypotest(model, mu, calculator="toys", toys=10, workers=1)
+    hsl.hypotest(model, mu, calculator="toys", toys=900, workers=1)  # compiles what these toys need
     return per_toy(
         lambda toys: hsl.hypotest(model, mu, calculator="toys", toys=toys, workers=1), 300
     )

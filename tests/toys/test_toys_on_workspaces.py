@@ -47,6 +47,13 @@ def test_no_toy_fails_and_other_starts_leave_the_tail_alone(shared, name):
     assert np.mean(abs(pool.values(mu)[sample] - careful) < 0.05) >= 0.9
 
 
+def test_toys_agree_with_those_of_pyhf(shared):
+    """pyhf 0.7.6 on JAX, 2000 toys of each hypothesis. The formulae give 0.061 and 0.249."""
+    found = hsl.hypotest(load(shared, "sbottom A"), 1.0, calculator="toys", toys=4000, workers=1)
+    for ours, theirs in ((found.clsb, 0.127), (found.clb, 0.3665)):
+        assert abs(ours - theirs) < 3 * np.sqrt(theirs * (1 - theirs) / 2000)
+
+
 def test_toys_meet_the_exact_rows_of_the_hard_cases(shared):
     folder, checked = shared / "data/pitfalls", 0
     with (folder / "expected.csv").open() as file:
