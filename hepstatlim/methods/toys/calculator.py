@@ -60,6 +60,8 @@ class ToyCalculator(Study):
         self.limit(alpha, ratio=ratio)
         pool, end = self._observed[alpha, ratio]
         assert pool
+        if not self.options.toys:
+            pool.enlarge_if_cheap()
         slopes = end_slopes(pool, Target(alpha, ratio), end.value, self.model)
         guess = self._formulae.limit(alpha, ratio=ratio)
         widths = self._formulae.derivatives(alpha, ratio=ratio) if 0 < guess < math.inf else {}

@@ -14,7 +14,7 @@ from hepstatlim.model.errors import FitError
 from hepstatlim.parallel import announce, generator, spread
 
 _BATCH = 50  # fixed, so that no result depends on the number of workers
-_REPLICAS, _MOST_SOURCES = 120, 40
+_REPLICAS, _MOST_SOURCES, _CHEAP = 120, 40, 80_000
 _LONG = 15.0  # seconds
 # Wider than the noise of a fit. Outcomes this close to the threshold count as reaching it.
 _TIE = 2e-5
@@ -29,7 +29,7 @@ class Pool:
         self.ensemble, self.statistic, self.size, self.failed = ensemble, statistic, 0, 0
         self._shares, self._stream, self._fitter = dict(shares), stream, statistic.fitter()
         self._options, self._seconds = ensemble.experiment.options, 0.0
-        self._own = dict(shares)
+        self._own, self._enlarged = dict(shares), False
         self._rounds: list[tuple[Toys, Floats, np.ndarray]] = []
         blind = ensemble.experiment.model.blind
         self._observed_fits = None if blind else statistic.observed_fits()
@@ -57,6 +57,12 @@ class Pool:
             densities, axis=0, b=np.bincount(self._origins, minlength=len(sizes))[:, None]
         )
         self._replicas: Floats | None = None
+
+    def enlarge_if_cheap(self) -> None:
+        """Take more toys, once, if they need no fits. A slope is noisier than its limit."""
+        if self._fitter is None and not self._enlarged and self.size < _CHEAP:
+            self._enlarged = True
+            self.grow(min(4 * self.size, 2 * _CHEAP))
 
     def cover(self, ranges: Sequence[tuple[float, float]]) -> None:
         """Draw most later toys across some ranges, if reweighting cannot span the pool's nodes."""
@@ -99,13 +105,14 @@ class Pool:
         values, null = self.values(mu), self.log_weights(0.0)
         times = self._bootstrap() if resampled else np.ones((1, self.size))
         if quantile is None:
-            thresholds = np.full(len(times), self.observed(mu))
+            thresholds = np.array([self.observed(mu)])
         else:
-            order = np.argsort(-values)
-            running = np.cumsum(times[:, order] * np.exp(null[order]), axis=1)
-            thresholds = values[order][(running < quantile * running[:, -1:]).sum(axis=1)]
-        inside = times * _reaching(values, thresholds[:, None])
-        signal, background = (_log_sum(logs, inside) for logs in (self.log_weights(mu), null))
+            thresholds = _quantiles(values, np.exp(null), times, quantile)
+        # Only the toys in some replica's tail count, and those in all need no mask.
+        some, every = _reaching(values, thresholds.min()), _reaching(values, thresholds.max())
+        inside = times.compress(some, axis=1)
+        inside[:, ~every[some]] *= _reaching(values, thresholds[:, None], among=some & ~every)
+        signal, background = (_log_sum(w[some], inside) for w in (self.log_weights(mu), null))
         return signal, background
 
     def check_failures(self, mu: float, log_tail: float, noise: float) -> None:
@@ -144,16 +151,27 @@ class Pool:
         """Return how often each replica holds each toy. Every source keeps its number."""
         if self._replicas is None:
             rng = generator(self._options.seed, self._stream, len(self._rounds), 10**6)
+            groups = [np.flatnonzero(self._origins == i) for i in np.unique(self._origins)]
             self._replicas = np.empty((_REPLICAS, self.size))
-            for origin in np.unique(self._origins):
-                members = np.flatnonzero(self._origins == origin)
-                evenly = np.full(members.size, 1 / members.size)
-                self._replicas[:, members] = rng.multinomial(members.size, evenly, _REPLICAS)
+            for replica in self._replicas:
+                picks = [group[rng.integers(group.size, size=group.size)] for group in groups]
+                replica[:] = np.bincount(np.concatenate(picks), minlength=self.size)
         return self._replicas
 
 
-def _reaching(values: Floats, threshold: Floats) -> np.ndarray:
-    return values >= threshold - _TIE * min(max(float(values.max()), 1e-3), 1.0)
+def _quantiles(values: Floats, weights: Floats, times: Floats, quantile: float) -> Floats:
+    """Return each replica's value that has this share of the weight at or above it."""
+    order = np.argsort(-values)
+    running = times.take(order, axis=1)
+    running *= weights[order]
+    np.cumsum(running, axis=1, out=running)
+    return values[order[(running >= quantile * running[:, -1:]).argmax(axis=1)]]
+
+
+def _reaching(
+    values: Floats, threshold: Floats, among: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    return values[among] >= threshold - _TIE * min(max(float(values.max()), 1e-3), 1.0)
 
 
 def _log_sum(logs: Floats, times: Floats) -> Floats:

@@ -18,6 +18,7 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Norm
 
 _GROUPS = 12
+_HYBRID_STEP = 0.2
 
 
 def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str, float]:
@@ -26,8 +27,10 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     direction = pool.statistic.observed_slopes(mu)
     along = pool.toys.data @ direction  # the statistic, to first order
     inside = pool.in_tail(mu)
-    rise = np.diff([logsumexp(pool.log_weights(mu * k)[inside]) for k in (0.999, 1.001)])
-    in_mu, groups = float(rise[0]) / (0.002 * mu), np.arange(pool.size) % _GROUPS
+    # Hybrid weights follow the Poisson noise, which a wide prior dwarfs: a tangent would be noisy.
+    step = mu * (1e-3 if isinstance(ensemble, Frequentist) else _HYBRID_STEP)
+    rise = np.diff([logsumexp(pool.log_weights(at)[inside]) for at in (mu - step, mu + step)])
+    in_mu, groups = float(rise[0]) / (2 * step), np.arange(pool.size) % _GROUPS
     in_data, parts = np.zeros(direction.size), np.zeros((_GROUPS, direction.size))
     for at, sign in ((mu, 1.0), (0.0, -1.0))[: 1 + target.ratio]:
         weights = softmax(np.where(inside, pool.log_weights(at), -np.inf))
@@ -71,7 +74,7 @@ def _edge_secant(pool: Pool, direction: Floats, tail: Floats, mu: float) -> floa
     along, observed = pool.toys.data @ direction, float(experiment.observed.data @ direction)
     event = abs(float(direction[: experiment.bins] @ experiment.model.signal_shares))
     width = math.sqrt(tail @ (along - tail @ along) ** 2)
-    step, logs = event * max(round(0.4 * width / event), 1), pool.log_weights(mu)
+    step, logs = event * max(round(0.7 * width / event), 1), pool.log_weights(mu)
     moves = [move for move in (-step, 0.0, step) if (along >= observed + move - 1e-6 * event).any()]
     tails = [logsumexp(logs[along >= observed + move - 1e-6 * event]) for move in moves]
     return float(tails[-1] - tails[0]) / (moves[-1] - moves[0])
