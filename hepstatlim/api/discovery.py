@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from scipy.special import ndtr
-
 from hepstatlim.api.edited_cells import edited_cells
 from hepstatlim.api.loading import FilePath
 from hepstatlim.api.masses import Point, at_each_mass, settled
 from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.api.scanning import checked_labels
 from hepstatlim.api.sources import ByMass, Keywords, opened
+from hepstatlim.api.testing import significance_by
 from hepstatlim.limit.assembly import distinct_warnings
 from hepstatlim.limit.p_values import PValues
 from hepstatlim.methods.one_sided import OneSided
@@ -156,16 +155,4 @@ def _tester(model: Model | CostModel) -> Any:
 
 
 def _local(model: Model | CostModel, options: Options) -> Significance:
-    method = _tester(model)(options)
-    with method.running():
-        calculator = method.calculator(model)
-        z, expected = calculator.significance(), calculator.expected_significance()
-    return Significance(
-        method="p-value",
-        z=z,
-        p=float(ndtr(-z)),
-        expected=expected,
-        unit=model.unit,
-        conventions=model.conventions,
-        **method.assumptions(model, discovery=True),
-    )
+    return significance_by(model, _tester(model)(options))

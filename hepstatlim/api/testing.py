@@ -55,7 +55,11 @@ def significance(model: AnySource, **options: Any) -> Significance:
 
     The options are those of `upper_limit`.
     """
-    model, method = _tester(model, options, discovery=True)
+    return announced(significance_by(*_tester(model, options, discovery=True)))
+
+
+def significance_by(model: Any, method: "OneSided | CostMethod") -> Significance:
+    """Return the significance of a prepared model, without raising its warnings."""
     with method.running():
         calculator = method.calculator(model)
         z = None if model.blind else calculator.significance()
@@ -63,7 +67,7 @@ def significance(model: AnySource, **options: Any) -> Significance:
     assumptions: dict[str, Any] = {"unit": model.unit, "conventions": model.conventions}
     assumptions |= method.assumptions(model, discovery=True)
     p = None if z is None else float(ndtr(-z))
-    return announced(Significance(method="p-value", z=z, p=p, expected=expected, **assumptions))
+    return Significance(method="p-value", z=z, p=p, expected=expected, **assumptions)
 
 
 def _tester(

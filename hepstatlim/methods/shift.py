@@ -18,6 +18,7 @@ import numpy as np
 from hepstatlim.methods import catalogue
 from hepstatlim.methods.method import EMPTY, Ends, Method, Pieces
 from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.differences import difference
@@ -114,7 +115,7 @@ class _Moves:
     """A model's nominal yields, and what one error of each nuisance does to them."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._nominal = model, {p.name: p.nominal for p in model.parameters}
+        self._model = model
         self.signal, self._background = self._yields(model.poi, 1.0)
         self._moves = np.array([self._move(p) for p in model.nuisances])
 
@@ -150,13 +151,7 @@ class _Moves:
 
     def _yields(self, name: str, value: float) -> Floats:
         """Return the signal and the background in each bin, with one parameter moved."""
-        model = self._model
-        values = {**self._nominal, model.poi: 1.0, name: value}
-        channels = [np.zeros((2, channel.size)) for channel in model.channels]
-        for totals, channel in zip(channels, model.channels, strict=True):
-            for sample, yields in zip(channel.samples, channel.yields(values), strict=True):
-                totals[int(not model.is_signal(sample))] += yields
-        return np.hstack(channels)
+        return np.array(yields_at(self._model, {name: value}))
 
 
 def _known(model: Model, signal: Floats, background: Floats) -> Model:

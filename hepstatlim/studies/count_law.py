@@ -9,6 +9,7 @@ import numpy as np
 from hepstatlim.methods.poisson import Floats, log_pmf
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
+from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 
@@ -24,17 +25,6 @@ class Listed(NamedTuple):
     probabilities: Floats
     thinned: bool = False
     """Whether each row stands for its neighbours too, as there were too many."""
-
-
-def yields_at(model: Model, values: Mapping[str, float]) -> tuple[Floats, Floats]:
-    """Return the signal for a strength of 1, and the background, at some values of nuisances."""
-    values = {p.name: p.nominal for p in model.parameters} | {**values, model.poi: 1.0}
-    totals = [np.zeros((2, channel.size)) for channel in model.channels]
-    for total, channel in zip(totals, model.channels, strict=True):
-        for sample, yields in zip(channel.samples, channel.yields(values), strict=True):
-            total[0 if model.is_signal(sample) else 1] += yields
-    signal, background = np.hstack(totals)
-    return signal, background
 
 
 def expected_counts(mu: float, signal: Floats, background: Floats) -> Floats:

@@ -8,9 +8,10 @@ import numpy as np
 
 from hepstatlim.methods.catalogue import method_for
 from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
-from hepstatlim.studies.count_law import CountLaw, expected_counts, yields_at
+from hepstatlim.studies.count_law import CountLaw, expected_counts
 from hepstatlim.studies.ensembles import MOST_COUNTS, TAIL, Ensemble, ensemble_at
 from hepstatlim.studies.method_results import Coverage
 from hepstatlim.studies.remeasuring import NEGLIGIBLE

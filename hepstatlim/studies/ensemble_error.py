@@ -8,10 +8,10 @@ import numpy as np
 
 from hepstatlim.methods.method import Method
 from hepstatlim.methods.poisson import Floats
+from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import BAND
 from hepstatlim.model.results import EndError
-from hepstatlim.studies.count_law import yields_at
 from hepstatlim.studies.ensembles import ensemble_at
 from hepstatlim.studies.repeating import RARE, Repetitions, failure_warnings, repeatable
 

@@ -16,11 +16,12 @@ from scipy.special import ndtr, ndtri
 
 from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import prior_values
+from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 from hepstatlim.parallel import generator
-from hepstatlim.studies.count_law import CountLaw, Listed, expected_counts, yields_at
+from hepstatlim.studies.count_law import CountLaw, Listed, expected_counts
 from hepstatlim.studies.remeasuring import NEGLIGIBLE, Remeasured, poisson_quantile, remeasured
 
 Indices = NDArray[np.intp]

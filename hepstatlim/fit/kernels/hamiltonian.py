@@ -11,6 +11,7 @@ import numpy as np
 from hepstatlim.fit.kernels.arrays import Flags, Floats, Indices, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import helper, kernel
 from hepstatlim.fit.kernels.deviance import deviance, gradient
+from hepstatlim.fit.kernels.vectors import add_into, copy_into
 from hepstatlim.model.densities import poisson_deviance
 from hepstatlim.model.interpolation import factor
 
@@ -178,12 +179,12 @@ def run_chain(
             length *= 0.01 ** (chance[0] / _CAREFUL)
         then, excess = now, -_kinetic(covariance, momentum, velocity)
         for _ in range(steps):
-            _kick(momentum, trial_force, 0.5 * length)
+            add_into(0.5 * length, trial_force, momentum)
             _drift(target.space, covariance, trial, momentum, velocity, length)
             then = energy(target, trial, trial_force)
             if not then < now + 1e3 + size:
                 break
-            _kick(momentum, trial_force, 0.5 * length)
+            add_into(0.5 * length, trial_force, momentum)
         excess += then - now + _kinetic(covariance, momentum, velocity)
         accept = math.exp(-max(excess, 0.0)) if excess < math.inf else 0.0
         step = min(step * math.exp(learning * (accept - _ACCEPTANCE)), _LONGEST_STEP)
@@ -200,12 +201,6 @@ def run_chain(
                 u, trial, force, trial_force, now = trial, u, trial_force, force, then
                 _keep(target, u, force, now, out, row)
     return step
-
-
-@helper
-def _kick(momentum: Floats, force: Floats, time: float) -> None:
-    for i in range(momentum.size):
-        momentum[i] += time * force[i]
 
 
 @helper
@@ -244,22 +239,16 @@ def _drift(
 
 @helper
 def _keep(target: Target, u: Floats, force: Floats, value: float, out: Draws, row: int) -> None:
-    _copy(u, out.position[row])
-    _copy(force, out.force[row])
-    _copy(target.slopes, out.slopes[row])
-    _copy(target.x, out.x[row])
-    _copy(target.point.expected, out.expected[row])
+    copy_into(u, out.position[row])
+    copy_into(force, out.force[row])
+    copy_into(target.slopes, out.slopes[row])
+    copy_into(target.x, out.x[row])
+    copy_into(target.point.expected, out.expected[row])
     out.energy[row] = value
 
 
 @helper
 def _repeat(out: Draws, row: int) -> None:
     for table in (out.position, out.force, out.slopes, out.x, out.expected):
-        _copy(table[row - 1], table[row])
+        copy_into(table[row - 1], table[row])
     out.energy[row] = out.energy[row - 1]
-
-
-@helper
-def _copy(source: Floats, destination: Floats) -> None:
-    for i in range(source.size):
-        destination[i] = source[i]

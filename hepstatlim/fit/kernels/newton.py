@@ -13,6 +13,7 @@ from hepstatlim.fit.kernels.compiling import helper, inlined, lean
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
+from hepstatlim.fit.kernels.vectors import add_into
 from hepstatlim.model.interpolation import KINK_WIDTH
 
 _MAX_STEPS = 500
@@ -100,16 +101,16 @@ def _step(
     for p in range(step.size):
         step[p] = -slope[p]
     if count:
-        _add(1.0, slope, changes[count - 1])
+        add_into(1.0, slope, changes[count - 1])
     for i in range(count - 1, -1, -1):
         bends[i] = _dot(moves[i], changes[i])
         if not bends[i] > 0.0:
             return -1.0
         shares[i] = _dot(moves[i], step) / bends[i]
-        _add(-shares[i], changes[i], step)
+        add_into(-shares[i], changes[i], step)
     solve(tables.block_start, work, step)
     for i in range(count):
-        _add(shares[i] - _dot(changes[i], step) / bends[i], moves[i], step)
+        add_into(shares[i] - _dot(changes[i], step) / bends[i], moves[i], step)
     return -_dot(slope, step)
 
 
@@ -119,12 +120,6 @@ def _dot(first: Floats, second: Floats) -> float:
     for p in range(first.size):
         total += first[p] * second[p]
     return total
-
-
-@helper
-def _add(times: float, source: Floats, target: Floats) -> None:
-    for p in range(source.size):
-        target[p] += times * source[p]
 
 
 @helper

@@ -10,6 +10,7 @@ from hepstatlim.fit.kernels.compiling import inlined, kernel
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.minima import MAX_WELLS, factors_positive, find_wells
 from hepstatlim.fit.kernels.newton import newton
+from hepstatlim.fit.kernels.vectors import copy_into
 from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
 
 Descent = Callable[[Tables, Problem, Floats, Point, Curvature], float]
@@ -41,18 +42,18 @@ def search(
         improved = value < best - _LOWER and (sound or not best_is_sound)
         if improved:
             best, best_is_sound = value, sound
-            _copy(trial, x)
-            _copy(problem.multiplier, multiplier)
-            _copy(problem.stiffness, stiffness)
+            copy_into(trial, x)
+            copy_into(problem.multiplier, multiplier)
+            copy_into(problem.stiffness, stiffness)
             untried = find_wells(tables, problem, x, point, work, wells)
         if untried == 0:
             break
         untried -= 1
-        _copy(x, trial)
+        copy_into(x, trial)
         trial[int(wells[untried, 0])] = wells[untried, 1]
     if not improved:
-        _copy(multiplier, problem.multiplier)
-        _copy(stiffness, problem.stiffness)
+        copy_into(multiplier, problem.multiplier)
+        copy_into(stiffness, problem.stiffness)
         deviance(tables, problem, x, point)
     return best
 
@@ -63,10 +64,3 @@ def newton_search(
 ) -> float:
     """Run `search` with Newton's steps."""
     return search(newton, tables, problem, x, point, work)
-
-
-@kernel
-def _copy(source: Floats, target: Floats) -> None:
-    # A slice assignment would add seconds to the compilation.
-    for i in range(source.size):
-        target[i] = source[i]
