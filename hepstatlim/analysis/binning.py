@@ -6,9 +6,9 @@ import numpy as np
 
 from hepstatlim.analysis.from_objects import same_axis
 from hepstatlim.analysis.sample_schema import Region
-from hepstatlim.analysis.yields import Array
 from hepstatlim.io.axis_titles import Axis, as_label, axis_of
 from hepstatlim.io.root_templates import Template
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 
@@ -19,7 +19,7 @@ class Binning:
         self._axes: dict[str, Template] = {}
         self._titles: dict[str, str] = {}
 
-    def binned(self, template: Template, name: str, region: Region, where: str) -> Array:
+    def binned(self, template: Template, name: str, region: Region, where: str) -> Floats:
         """Return the values and variances in the region's bins, row by row for a TH2."""
         values, variances, axes, *_ = template
         both = np.array([values, np.zeros_like(values) if variances is None else variances])
@@ -57,7 +57,7 @@ class Binning:
             self._axes[name] = template
 
 
-def _rebinned(both: Array, edges: Array, wanted: Sequence[float], where: str) -> Array:
+def _rebinned(both: Floats, edges: Floats, wanted: Sequence[float], where: str) -> Floats:
     """Merge bins, and move those outside the wanted edges into the flow bins."""
     found = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
     tolerance = 1e-4 * np.diff(edges).min()
@@ -67,7 +67,7 @@ def _rebinned(both: Array, edges: Array, wanted: Sequence[float], where: str) ->
     return np.add.reduceat(both, [0, *(found + 1)], axis=1)
 
 
-def _without_flow(both: Array, axis: int, region: Region, where: str) -> Array:
+def _without_flow(both: Floats, axis: int, region: Region, where: str) -> Floats:
     both = np.moveaxis(both, axis, 1)
     if region.overflow == "fold":
         both = np.add.reduceat(both, [0, *range(2, both.shape[1] - 1)], axis=1)

@@ -10,7 +10,8 @@ from hepstatlim.analysis.assembly import mc_name
 from hepstatlim.analysis.inputs import mass_text
 from hepstatlim.analysis.samples import Scaled
 from hepstatlim.analysis.sums import OUTSIDE, CellSums, joined
-from hepstatlim.analysis.yields import DATA, SIGNAL, Array
+from hepstatlim.analysis.yields import DATA, SIGNAL
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.results import UpperLimit
 
@@ -21,21 +22,21 @@ class Cells:
 
     bins: Mapping[float, NDArray[np.int32]]
     """By mass, the index of each cell's bin in that model's ``bin_names``, or -1 for none."""
-    observed: Array
+    observed: Floats
     """NaN where the cell is blind."""
-    backgrounds: Mapping[str, Array]
+    backgrounds: Mapping[str, Floats]
     """The nominal yield of each process. Negative weights can make a small cell's negative."""
-    variances: Array
+    variances: Floats
     """Of the summed background, from MC statistics."""
-    signals: Mapping[float, Array]
+    signals: Mapping[float, Floats]
     """By mass, for a cross section of one unit."""
 
     @property
-    def background(self) -> Array:
+    def background(self) -> Floats:
         """The summed background in each cell."""
         return sum(self.backgrounds.values(), np.zeros_like(self.variances))
 
-    def counts(self, mass: float, model: Model, per_cell: Array) -> Array:
+    def counts(self, mass: float, model: Model, per_cell: Floats) -> Floats:
         """Return the count in each bin of a mass's model, from a count in each cell."""
         inside = self.bins[mass] != OUTSIDE
         sums = np.bincount(self.bins[mass][inside], per_cell[inside], len(model.bin_names))
@@ -103,7 +104,7 @@ def gathered(
     )
 
 
-def _shares(*candidates: Array) -> Array:
+def _shares(*candidates: Floats) -> Floats:
     """Return as fractions the first of some amounts that are not all 0."""
     for amounts in candidates:
         if amounts.sum() > 0:

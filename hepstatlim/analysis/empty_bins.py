@@ -1,9 +1,9 @@
 """What happens to a bin whose background is empty or negative."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.analysis.yields import RegionYields, Varied, Yield
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.errors import InputError
 
 FLOOR = "floor"
@@ -39,8 +39,8 @@ def floored(
     return region, np.flatnonzero(changed).tolist()
 
 
-def _emptied(y: Yield, bins: NDArray[np.bool_]) -> Yield:
-    def rest(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _emptied(y: Yield, bins: Flags) -> Yield:
+    def rest(values: Floats) -> Floats:
         return np.where(bins, 0.0, values)
 
     return y._replace(

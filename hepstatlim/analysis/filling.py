@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.analysis.operations import Values, undefined
 from hepstatlim.analysis.plans import Plan, Selection, View
 from hepstatlim.analysis.program import Evaluation, Term
 from hepstatlim.analysis.sums import OUTSIDE, CellSums, Sums, joined
 from hepstatlim.io.ntuples import Chunk
+from hepstatlim.model.arrays import Positions
 from hepstatlim.model.errors import InputError
-
-Indices = NDArray[np.intp]
 
 _NAN_CURE = (
     "Causes are an index past the end of a list, a NaN in a branch, x/0, the root or logarithm of "
@@ -100,7 +98,7 @@ class Filler:
             self._fill(view, row, values, *self._placed(at_mass, selections, None))
 
     def _fill(
-        self, view: View, row: int, values: Evaluation, events: Indices, bins: Indices
+        self, view: View, row: int, values: Evaluation, events: Positions, bins: Positions
     ) -> None:
         chosen, huge = values.of(events), None
         for variant, factors in view.weights.items():
@@ -130,7 +128,7 @@ class Filler:
                     known[term.step] = int(np.count_nonzero(passed)), weight
                 self._flow[row, selection.region, position] += known[term.step]
 
-    def _add_last_cut(self, row: int, bins: Indices) -> None:
+    def _add_last_cut(self, row: int, bins: Positions) -> None:
         """Keep as the last entry of each flow the events that are in the bins."""
         entries = np.bincount(bins, minlength=self._values.shape[2])
         starts = [region.first for region in self._plan.regions]
@@ -139,7 +137,7 @@ class Filler:
 
     def _placed(
         self, values: Evaluation, selections: Sequence[Selection], hidden: Values | None
-    ) -> tuple[Indices, Indices]:
+    ) -> tuple[Positions, Positions]:
         """Return the events of the visible regions and their bins, and mark those of the others."""
         self._turn += 1
         members, placed = [], [(np.zeros(0, np.intp),) * 2]
@@ -175,8 +173,8 @@ class Filler:
         return events, bins
 
     def _binned(
-        self, values: Evaluation, selection: Selection, events: Indices
-    ) -> tuple[Indices, Indices]:
+        self, values: Evaluation, selection: Selection, events: Positions
+    ) -> tuple[Positions, Positions]:
         region, variable = self._plan.regions[selection.region], selection.variable
         if variable is None:
             return events, np.full(events.size, region.first)

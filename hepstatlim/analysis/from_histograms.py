@@ -13,12 +13,13 @@ from hepstatlim.analysis.inputs import MASS, at_mass
 from hepstatlim.analysis.sample_schema import SampleDocument, Stored
 from hepstatlim.analysis.samples import Component
 from hepstatlim.analysis.sums import Sums
-from hepstatlim.analysis.yields import DATA, Array, raw_counts
+from hepstatlim.analysis.yields import DATA, raw_counts
 from hepstatlim.io.hist_table import template_at
 from hepstatlim.io.locating import located
 from hepstatlim.io.root_files import Location, open_root
 from hepstatlim.io.root_templates import Template, read_template
 from hepstatlim.io.uhi_json import read_uhi
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 
@@ -41,7 +42,7 @@ class Histograms:
         for component in components:
             for path in component.files:
                 users[path].append(component)
-        contents: dict[Component, list[tuple[str, Array]]] = defaultdict(list)
+        contents: dict[Component, list[tuple[str, Floats]]] = defaultdict(list)
         generated: dict[Component, float] = defaultdict(float)
         for path, own in users.items():
             is_uhi = isinstance(path, Path) and ".json" in path.suffixes[-2:]
@@ -102,7 +103,7 @@ class Histograms:
             if first.process != component.process:
                 raise InputError(f"{where} is {first.key} already. Put {{sample}} in its name.")
 
-    def _binned(self, template: Template, component: Component, name: str, where: str) -> Array:
+    def _binned(self, template: Template, component: Component, name: str, where: str) -> Floats:
         """Return the values and variances in the region's bins, row by row for a TH2."""
         if template.variances is None and component.process != DATA and not component.stands_for:
             self.notes.append(f"No MC statistics for {where}: it is scaled, and has no Sumw2")

@@ -10,7 +10,8 @@ from hepstatlim.analysis.schema import Estimate, ObjectDocument, ObjectRegion
 from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield, Yields, raw_counts
 from hepstatlim.io.axis_titles import Axis, as_label, axis_of
 from hepstatlim.io.locating import located
-from hepstatlim.io.root_objects import Array, Bins, bin_index, read_bins
+from hepstatlim.io.root_objects import Bins, bin_index, read_bins
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.measured import Measured
 
@@ -92,7 +93,7 @@ class _RegionReader:
         self._region = region
         self._inputs = inputs
         self._size: int | None = None
-        self._edges: Array | None = None
+        self._edges: Floats | None = None
         self._labels: tuple[str, ...] = ()
         self._title = ""
 
@@ -100,7 +101,7 @@ class _RegionReader:
     def size(self) -> int:
         return self._size or 1
 
-    def observed(self) -> Array:
+    def observed(self) -> Floats:
         source = self._region.observed
         if source is None:
             raise InputError('This region is not blind. Give a count, or "file.root:name".')
@@ -171,7 +172,7 @@ class _RegionReader:
             return Axis()
         return axis_of(self._edges, self._title)
 
-    def _check_axis(self, edges: Array, labels: tuple[str, ...]) -> None:
+    def _check_axis(self, edges: Floats, labels: tuple[str, ...]) -> None:
         relabelled = labels and self._labels and labels != self._labels
         if relabelled or not (self._edges is None or same_axis(edges, self._edges)):
             raise InputError(
@@ -200,7 +201,7 @@ class _RegionReader:
         return bins
 
 
-def same_axis(first: Array, second: Array) -> bool:
+def same_axis(first: Floats, second: Floats) -> bool:
     """Whether two rows of edges or masses agree as well as float32 can."""
     if first.shape != second.shape:
         return False

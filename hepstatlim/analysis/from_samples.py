@@ -20,12 +20,12 @@ from hepstatlim.analysis.work import Work
 from hepstatlim.analysis.yields import (
     DATA,
     SIGNAL,
-    Array,
     RegionYields,
     Varied,
     Yield,
     Yields,
 )
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.parameters import Parameter
@@ -37,8 +37,8 @@ _FOR_NTUPLES = ("define", "tree", "cuts", "weights", "variable", "weight", "bran
 class Total(NamedTuple):
     """The expected events of one process, by mass and bin."""
 
-    values: Array
-    variances: Array
+    values: Floats
+    variances: Floats
     variations: dict[str, Varied]
 
 
@@ -136,7 +136,7 @@ class SampleAnalysis:
         own = {c: sums.values * scale for c, (sums, scale) in scaled.items()}
         nominal = np.sum([values[0] for c, values in own.items() if not c.stands_for], axis=0)
         squares = [s.variances * scale**2 for c, (s, scale) in scaled.items() if not c.stands_for]
-        sides: dict[str, dict[str, Array]] = defaultdict(dict)
+        sides: dict[str, dict[str, Floats]] = defaultdict(dict)
         for component, values in own.items():
             original = own[component.stands_for[0] if component.stands_for else component][0]
             changes = list(zip((v.side for v in component.variants), values[1:], strict=True))

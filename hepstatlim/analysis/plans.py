@@ -12,8 +12,9 @@ from hepstatlim.analysis.expressions import Definitions, Expression
 from hepstatlim.analysis.grammar import NUMBER
 from hepstatlim.analysis.program import Program, Scope, Step, Term
 from hepstatlim.analysis.samples import Component, Variant
-from hepstatlim.analysis.yields import DATA, Array
+from hepstatlim.analysis.yields import DATA
 from hepstatlim.io.locating import located
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 
 
@@ -29,7 +30,7 @@ class Binning:
     """Its events are only checked against other regions, and never counted."""
 
     @cached_property
-    def inner_edges(self) -> Array:
+    def inner_edges(self) -> Floats:
         """The edges between two bins."""
         return np.array(self.edges[1:-1])
 

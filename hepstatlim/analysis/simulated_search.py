@@ -6,7 +6,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepstatlim.analysis.yields import Array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.parallel import generator
 
 SEED = 1
@@ -21,7 +21,7 @@ def simulated_files() -> Iterator[tuple[str, Trees]]:
     """Yield each file's name and trees. The data hold no signal, and 10% more top than stated."""
     rng = generator(SEED)
 
-    def falling(size: int, power: float) -> Array:
+    def falling(size: int, power: float) -> Floats:
         return 250 * (1 + rng.pareto(power, size))
 
     for run in "AB":
@@ -35,7 +35,7 @@ def simulated_files() -> Iterator[tuple[str, Trees]]:
         yield f"mc/Zprime_M{mass}.root", _simulation(rng, rng.normal(mass, 0.04 * mass, 3_000))
 
 
-def _events(rng: np.random.Generator, masses: Array, top: Any) -> dict[str, Any]:
+def _events(rng: np.random.Generator, masses: Floats, top: Any) -> dict[str, Any]:
     """Return two back-to-back muons of each mass, and jets that are b jets if from top."""
     size = masses.size
     half_gap, boost = np.arctanh(rng.uniform(-0.95, 0.95, size)), rng.normal(0, 0.7, size)
@@ -57,7 +57,7 @@ def _events(rng: np.random.Generator, masses: Array, top: Any) -> dict[str, Any]
     }
 
 
-def _simulation(rng: np.random.Generator, masses: Array, *, top: bool = False) -> Trees:
+def _simulation(rng: np.random.Generator, masses: Floats, *, top: bool = False) -> Trees:
     weights = np.where(rng.random(masses.size) < 0.05, -1, 1).astype("f4")
     shift = 0.02 * masses / 1000
     factors = {"muonSF": 0.98 + 0 * shift, "muonSFUp": 0.98 + shift, "muonSFDown": 0.98 - shift}
@@ -68,5 +68,5 @@ def _simulation(rng: np.random.Generator, masses: Array, *, top: bool = False) -
     return {"Events": events | {"genWeight": weights}, "Runs": runs}
 
 
-def _lists(fields: dict[str, Array], counts: Any) -> Any:
+def _lists(fields: dict[str, Floats], counts: Any) -> Any:
     return ak.unflatten(ak.zip({name: v.astype("f4") for name, v in fields.items()}), counts)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hepstatlim.analysis.yields import Array
 from hepstatlim.io.input_limits import CELLS
+from hepstatlim.model.arrays import Floats
 
 OUTSIDE = -1
 
@@ -17,7 +17,7 @@ class CellSums(NamedTuple):
 
     bins: NDArray[np.int32]
     """(cells, masses): the bin, counted through all regions, or ``OUTSIDE``."""
-    sums: Array
+    sums: Floats
     """(cells, quantities)."""
 
     @classmethod
@@ -41,16 +41,16 @@ def joined(parts: Sequence[CellSums]) -> CellSums:
 class Sums(NamedTuple):
     """Sums of weights. There is one row for all masses unless the selection depends on the mass."""
 
-    values: Array
+    values: Floats
     """(nominal and variants, masses, bins of all regions)."""
-    variances: Array
+    variances: Floats
     """(masses, bins)."""
     generated: float = 0.0
-    flow: Array = np.zeros(0)
+    flow: Floats = np.zeros(0)
     """(masses, regions, cuts, 2): the entries and their weights."""
     cells: CellSums = CellSums.none()
     """The weights and their squares."""
-    stored: Array = np.zeros(3)
+    stored: Floats = np.zeros(3)
     """Before any cut: the entries, their weights, and the squares of those. 0 where unknown."""
 
 

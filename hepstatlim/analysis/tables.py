@@ -9,7 +9,8 @@ from typing import NamedTuple
 from hepstatlim.analysis.efficiency import COMPONENT
 from hepstatlim.analysis.inputs import mass_text
 from hepstatlim.analysis.reading import Analysis
-from hepstatlim.analysis.yields import DATA, SIGNAL, Array, CutFlow
+from hepstatlim.analysis.yields import DATA, SIGNAL, CutFlow
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.effects import total_and_shifts
 from hepstatlim.model.formatting import aligned, html_lines, rounded
@@ -110,7 +111,7 @@ def tables_of(analysis: Analysis) -> Tables:
     )
 
 
-def _flow(title: str, flow: CutFlow, numbers: Mapping[str, Array]) -> Table:
+def _flow(title: str, flow: CutFlow, numbers: Mapping[str, Floats]) -> Table:
     columns = {name: tuple(Entry(float(n)) for n in column) for name, column in numbers.items()}
     return Table(title=title, labels=flow.cuts, columns=columns)
 

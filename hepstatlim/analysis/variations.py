@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from hepstatlim.analysis.sample_schema import MIRROR
-from hepstatlim.analysis.yields import Array, Varied
+from hepstatlim.analysis.yields import Varied
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.modifiers import Norm, Shape
 
 # Past this ratio of the totals, a factor's polynomial can turn negative. A shift is used alone.
@@ -13,14 +14,14 @@ _LARGEST_FACTOR = 5.0
 _ROUNDING = 1e-12
 
 
-def completed(nominal: Array, sides: Mapping[str, Array | str]) -> Varied:
+def completed(nominal: Floats, sides: Mapping[str, Floats | str]) -> Varied:
     """Return both sides of a variation, of which one may be "mirror" or "nominal".
 
     >>> completed(np.array([4.0, 1.0]), {"up": np.array([5.0, 3.0]), "down": "mirror"}).down
     array([3., 0.])
     """
 
-    def side(own: Array | str, other: Array | str) -> Array:
+    def side(own: Floats | str, other: Floats | str) -> Floats:
         if not isinstance(own, str):
             return own
         if own != MIRROR or isinstance(other, str):
@@ -30,17 +31,17 @@ def completed(nominal: Array, sides: Mapping[str, Array | str]) -> Varied:
     return Varied(side(sides["down"], sides["up"]), side(sides["up"], sides["down"]))
 
 
-def envelope(nominal: Array, members: list[Array]) -> Varied:
+def envelope(nominal: Floats, members: list[Floats]) -> Varied:
     """Return the lowest and highest content of each bin, the nominal one included."""
     return Varied(np.min([nominal, *members], axis=0), np.max([nominal, *members], axis=0))
 
 
-def with_total(values: Array, total: float) -> Array:
+def with_total(values: Floats, total: float) -> Floats:
     """Return a histogram scaled to a total. One without a total of that sign stays as it is."""
     return values * (total / values.sum()) if values.sum() * total > 0 else values
 
 
-def smoothed(nominal: Array, varied: Array) -> Array:
+def smoothed(nominal: Floats, varied: Floats) -> Floats:
     """Average the relative shift over each bin and its neighbours (1:2:1), keeping the total."""
     shift, size = (np.convolve(v, [1, 2, 1])[1:-1] for v in (varied - nominal, np.abs(nominal)))
     ratio = np.divide(shift, size, out=np.zeros_like(shift), where=size > 0)
@@ -48,7 +49,7 @@ def smoothed(nominal: Array, varied: Array) -> Array:
 
 
 def modifiers(
-    name: str, nominal: Array, varied: Varied, prune: float
+    name: str, nominal: Floats, varied: Varied, prune: float
 ) -> tuple[list[Norm | Shape], list[str]]:
     """Split a variation into a factor and a change of shape, and say which of them is pruned."""
     total = float(nominal.sum())

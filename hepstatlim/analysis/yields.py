@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.analysis.trials import Trials
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Factor
 from hepstatlim.model.parameters import Parameter
@@ -16,14 +16,12 @@ if TYPE_CHECKING:
 
 SIGNAL, DATA = "signal", "data"
 
-Array = NDArray[np.float64]
-
 
 class Varied(NamedTuple):
     """A process's events in each bin, at minus and plus one standard deviation of a systematic."""
 
-    down: Array
-    up: Array
+    down: Floats
+    up: Floats
 
 
 class Yield(NamedTuple):
@@ -31,8 +29,8 @@ class Yield(NamedTuple):
 
     process: str
     """The name by which systematics pick it."""
-    values: Array
-    variances: Array | None = None
+    values: Floats
+    variances: Floats | None = None
     """From the finite size of its simulation."""
     factors: tuple[tuple[Parameter, Factor], ...] = ()
     """Its own uncertain or free factors."""
@@ -46,7 +44,7 @@ class RegionYields(NamedTuple):
     """One region at one mass."""
 
     name: str
-    observed: Array | None
+    observed: Floats | None
     """None where the region is blind."""
     backgrounds: list[Yield]
     signals: list[Yield]
@@ -60,8 +58,8 @@ class CutFlow(NamedTuple):
     """The events of each sample that are left after each cut of a region. Blind data are absent."""
 
     cuts: tuple[str, ...]
-    entries: Mapping[str, Array]
-    expected: Mapping[str, Array]
+    entries: Mapping[str, Floats]
+    expected: Mapping[str, Floats]
 
 
 class Yields(NamedTuple):
@@ -75,7 +73,7 @@ class Yields(NamedTuple):
     trials: Mapping[float, Trials] = {}
 
 
-def raw_counts(values: Array, variances: Array | None, source: object) -> Array:
+def raw_counts(values: Floats, variances: Floats | None, source: object) -> Floats:
     """Return observed counts, and refuse any that were weighted, scaled or subtracted."""
     counts = np.round(values)
     if (odd := (counts < 0) | ~np.isclose(values, counts, rtol=1e-9, atol=1e-9)).any():

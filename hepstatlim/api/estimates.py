@@ -9,8 +9,8 @@ import numpy as np
 from hepstatlim.api.intervals import interval
 from hepstatlim.methods.cost_calculator import Fall
 from hepstatlim.methods.estimation import Estimation, Function
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.estimates import Estimates
-from hepstatlim.model.stencil import Floats
 from hepstatlim.studies.propagation import propagate
 
 _DRAWN_RISE = 6.0  # of -2 ln L, a little beyond two standard deviations

@@ -7,9 +7,10 @@ import numpy as np
 from hepstatlim.analysis.binning import Binning
 from hepstatlim.analysis.sample_schema import Region
 from hepstatlim.analysis.variations import completed
-from hepstatlim.analysis.yields import Array, Yield, raw_counts
+from hepstatlim.analysis.yields import Yield, raw_counts
 from hepstatlim.io.hist_table import HistogramTable
 from hepstatlim.io.root_templates import Template
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 # With this many simulated events, a variation that has none was not filled.
@@ -46,7 +47,7 @@ class HistYields:
             )
         return self._sizes[region]
 
-    def counts(self, datasets: Sequence[str], region: str, mass: str) -> Array:
+    def counts(self, datasets: Sequence[str], region: str, mass: str) -> Floats:
         """Return the observed counts."""
         total = np.zeros(self._sizes[region])
         for dataset in datasets:
@@ -68,7 +69,7 @@ class HistYields:
     ) -> Yield:
         """Return a simulated process. ``errors`` says whether its MC statistics are needed."""
         total = np.zeros((2, self._sizes[region]))
-        shifts: dict[str, dict[str, Array]] = {}
+        shifts: dict[str, dict[str, Floats]] = {}
         for dataset in datasets:
             own, scale = self._mass_of(dataset, mass), self._scales.get(dataset, 1.0)
             cell = self._cell(dataset, region, None, own)
@@ -94,8 +95,8 @@ class HistYields:
         return Yield(process, total[0], total[1], variations=variations)
 
     def _sides(
-        self, name: str, dataset: str, region: str, mass: str, nominal: Array
-    ) -> dict[str, Array]:
+        self, name: str, dataset: str, region: str, mass: str, nominal: Floats
+    ) -> dict[str, Floats]:
         """Return a variation's histograms, or none if it was not filled for this dataset."""
         sides = {}
         for side, category in self._pairs[name].items():
@@ -129,7 +130,7 @@ class HistYields:
         cell = self._table.cell(dataset, region, variation or self._nominal, mass)
         return cell or (None if variation else self._table.cell(dataset, region, "", mass))
 
-    def _binned(self, dataset: str, region: str, variation: str | None, mass: str) -> Array | None:
+    def _binned(self, dataset: str, region: str, variation: str | None, mass: str) -> Floats | None:
         if (cell := self._cell(dataset, region, variation, mass)) is None:
             return None
         where = _place(dataset, region, variation)

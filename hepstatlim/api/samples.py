@@ -8,11 +8,11 @@ from scipy.special import gammaincinv, ndtr
 
 from hepstatlim.methods.distribution_costs import NONE, Sample
 from hepstatlim.model.array_checks import finite_array, positive_array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import finite, non_negative, whole
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.estimates import Estimates
 from hepstatlim.model.measured import Measured
-from hepstatlim.model.stencil import Floats
 
 Constants = Mapping[str, float | Measured | tuple[float, float]] | Estimates
 

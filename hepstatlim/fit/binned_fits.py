@@ -20,9 +20,10 @@ from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
 from hepstatlim.fit.kernels.search import newton_search, search
-from hepstatlim.fit.likelihood import Floats, Minimum, Objective, Ranges
+from hepstatlim.fit.likelihood import Minimum, Objective, Ranges
 from hepstatlim.fit.minuit import migrad
 from hepstatlim.fit.scatter import loose_factors, scattered, wild_parameters
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.errors import FitError

@@ -5,7 +5,7 @@ import numpy as np
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.kernels.arrays import workspace
 from hepstatlim.fit.kernels.deviance import deviance
-from hepstatlim.fit.likelihood import Floats
+from hepstatlim.model.arrays import Floats
 
 
 def cell_yields(likelihood: BinnedLikelihood, xs: Floats) -> Floats:

@@ -11,7 +11,8 @@ from hepstatlim.fit.kernels.arrays import SLOPE, VALUE, Problem
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import width_input
 from hepstatlim.model.densities import BINOMIAL, POISSON
 

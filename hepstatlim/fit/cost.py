@@ -8,7 +8,8 @@ from typing import cast
 import numpy as np
 
 from hepstatlim.fit.descent import by_migrad, newton
-from hepstatlim.fit.likelihood import Floats, Minimum, Objective, Ranges
+from hepstatlim.fit.likelihood import Minimum, Objective, Ranges
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.cost_terms import Counts, Opaque, Term, guarded
 from hepstatlim.model.errors import FitError

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.fit.cells import cell_yields
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.minuit import step_sizes
+from hepstatlim.model.arrays import Flags, Floats, Positions
 
 _FLAT = 1e-12  # an eigenvalue of the Hessian, scaled to a unit diagonal, that is only rounding
 _SHARE = 1e-6  # the part of a parameter that may lie in flat directions
@@ -21,9 +21,9 @@ class Covariance(NamedTuple):
 
     matrix: Floats
     """It has no variance along a flat direction, nor in a parameter that is fixed or `pressing`."""
-    unmeasured: NDArray[np.bool_]
+    unmeasured: Flags
     """The parameters that a flat direction moves."""
-    pressing: NDArray[np.bool_]
+    pressing: Flags
     """The parameters that a bound keeps from a lower deviance."""
     flat: Floats
     """A row for each flat direction."""
@@ -59,7 +59,7 @@ def covariance_at(likelihood: BinnedLikelihood, fit: Minimum) -> Covariance:
     return Covariance(matrix, unmeasured, pressing, directions)
 
 
-def _flat_axes(hessian: Floats, unconstrained: NDArray[np.bool_], gradient: Floats) -> Floats:
+def _flat_axes(hessian: Floats, unconstrained: Flags, gradient: Floats) -> Floats:
     """Return a column for each flat direction. None can move a parameter with a constraint."""
     curvatures, axes = np.linalg.eigh(hessian[np.ix_(unconstrained, unconstrained)])
     # Along a curved valley the curvature is as large as the slope that the fit has left over.
@@ -71,7 +71,7 @@ def _flat_axes(hessian: Floats, unconstrained: NDArray[np.bool_], gradient: Floa
 
 
 def _empty_bins_slopes(
-    likelihood: BinnedLikelihood, fit: Minimum, free: NDArray[np.intp], unit: Floats
+    likelihood: BinnedLikelihood, fit: Minimum, free: Positions, unit: Floats
 ) -> Floats:
     """Return, for each bin that the fit has emptied, the slope of its yield in each parameter."""
     bins = likelihood.for_toys()[0].cell_bin

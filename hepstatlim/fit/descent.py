@@ -2,13 +2,10 @@
 
 import numpy as np
 from iminuit import Minuit
-from numpy.typing import NDArray
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.minuit import silent
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.stencil import Stencil
-
-Flags = NDArray[np.bool_]
 
 _STIFFNESS = ((1e-20, 2), (1e-12, 40))  # least curvature per stencil step, and lengths to try
 _MAX_STEPS = 150

@@ -6,9 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import UNCONSTRAINED, Flags, Floats, Indices, Tables
+from hepstatlim.fit.kernels.arrays import UNCONSTRAINED, Indices, Tables
 from hepstatlim.fit.runs import factor_tables, shift_tables
 from hepstatlim.model import interpolation
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formulas import Formula, Step

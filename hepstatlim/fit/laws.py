@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri, pdtr, xlogy
 
-from hepstatlim.fit.likelihood import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Parameter
 

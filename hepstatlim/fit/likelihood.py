@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats, Positions
 from hepstatlim.model.parameters import Parameter
 
-Floats = NDArray[np.float64]
 Ranges = Mapping[int, tuple[float, float]]
 
 
@@ -21,10 +20,10 @@ class Objective(NamedTuple):
     lower: Floats
     upper: Floats
     """Equal to ``lower`` for a parameter that is held."""
-    block: Callable[[Floats, NDArray[np.intp]], Floats] | None = None
+    block: Callable[[Floats, Positions], Floats] | None = None
     """The Hessian of some parameters, if that is cheaper than the whole."""
 
-    def hessian_of(self, x: Floats, indices: NDArray[np.intp]) -> Floats:
+    def hessian_of(self, x: Floats, indices: Positions) -> Floats:
         """Return the Hessian of some parameters."""
         return self.block(x, indices) if self.block else self.hessian(x)[np.ix_(indices, indices)]
 

@@ -7,17 +7,17 @@ from functools import partial
 
 import numpy as np
 from iminuit import Minuit
-from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrf, dpotri
 
-from hepstatlim.fit.likelihood import Floats, Objective
+from hepstatlim.fit.likelihood import Objective
+from hepstatlim.model.arrays import Flags, Floats, Positions
 
 MOST_PARAMETERS = 600  # beyond this, Minuit takes seconds to invert a matrix
 _TOLERANCE = 1e-6  # MIGRAD stops at 0.002 times this above the minimum
 _ROUNDS = 8
 
 
-def migrad(objective: Objective, start: Floats, kinked: NDArray[np.bool_]) -> Floats | None:
+def migrad(objective: Objective, start: Floats, kinked: Flags) -> Floats | None:
     """Return the minimum that MIGRAD reaches from a start, or None if it reaches none.
 
     MIGRAD's own transformation of a bounded parameter is flat at the bound, where it would neither
@@ -46,9 +46,7 @@ def migrad(objective: Objective, start: Floats, kinked: NDArray[np.bool_]) -> Fl
     return x if valid else None
 
 
-def descend(
-    objective: Objective, start: Floats, free: NDArray[np.bool_], scale: Floats
-) -> tuple[Floats, bool]:
+def descend(objective: Objective, start: Floats, free: Flags, scale: Floats) -> tuple[Floats, bool]:
     """Run MIGRAD once on some parameters, in units of ``scale``. Return its end and its verdict."""
     if not free.any():
         return start, True
@@ -69,7 +67,7 @@ def descend(
 
 
 def restricted(
-    objective: Objective, x: Floats, indices: NDArray[np.intp], origin: Floats, unit: Floats
+    objective: Objective, x: Floats, indices: Positions, origin: Floats, unit: Floats
 ) -> Objective:
     """Return an objective of some parameters, as ``origin + unit * value``, the rest kept at x."""
     units = np.outer(unit, unit)

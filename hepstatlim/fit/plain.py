@@ -3,7 +3,7 @@
 import numpy as np
 from iminuit import Minuit
 
-from hepstatlim.fit.likelihood import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import constraint_deviance, poisson_deviance
 from hepstatlim.model.errors import FitError

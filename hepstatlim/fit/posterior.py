@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.kernels.arrays import Flags, Indices, used_parameters, workspace
+from hepstatlim.fit.kernels.arrays import Indices, used_parameters, workspace
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.hamiltonian import Space, Target, common_factor
 from hepstatlim.fit.kernels.hessian import hessian
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Parameter
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Ranges
+from hepstatlim.fit.likelihood import Likelihood, Minimum, Ranges
 from hepstatlim.fit.minuit import MOST_PARAMETERS, descend, step_sizes
+from hepstatlim.model.arrays import Floats
 
 LOWER = 1e-6  # a fall in the deviance that counts as another minimum
 _RIVAL = 3.0  # a minimum less than this above the lowest may undercut it in a neighbouring fit

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.scatter import loose_factors
 from hepstatlim.fit.toys import Rival, ToyFitter
+from hepstatlim.model.arrays import Floats
 
 _PILOT_TOYS, _SUSPECTS, _STARTS, _MOST_TRIED = 150, 24, 6, 5
 _SCATTERED, _GAIN, _MOVED = 8, 0.1, 0.3

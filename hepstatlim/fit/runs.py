@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Floats, Indices
+from hepstatlim.fit.kernels.arrays import Indices
 from hepstatlim.model import interpolation
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.samples import Sample
 from hepstatlim.model.sharing import Modifiers, by_kind, once

@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Flags, Floats, Tables
+from hepstatlim.fit.kernels.arrays import Tables
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.interpolation import LINEAR
 

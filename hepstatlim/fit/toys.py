@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.kernels.arrays import Floats, Problem, Tables, workspace
+from hepstatlim.fit.kernels.arrays import Problem, Tables, workspace
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.fit.kernels.toys import Rivals, expect_toys, fit_toys
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.fit.laws import Laws
-from hepstatlim.fit.likelihood import Floats
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN
 from hepstatlim.model.modifiers import Linear, Norm
 from hepstatlim.model.samples import Sample
@@ -90,7 +89,7 @@ class YieldLikelihood:
         yields: Floats,
         steps: Floats | None = None,
         most: int = _MOST_STEPS,
-    ) -> tuple[Fits, NDArray[np.bool_]]:
+    ) -> tuple[Fits, Flags]:
         """Return the minimum that each start leads to, and whether it settled there.
 
         ``yields`` are the function's at the starts. With ``steps``, for its differences, the two

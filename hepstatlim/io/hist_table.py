@@ -12,9 +12,9 @@ import boost_histogram as bh
 import numpy as np
 
 from hepstatlim.io.input_limits import DICT_DEPTH
-from hepstatlim.io.root_objects import Array
 from hepstatlim.io.root_templates import Template
 from hepstatlim.io.uhi_json import UNKNOWN_ERRORS
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 
 ROLES = ("sample", "region", "variation", "mass")
@@ -166,7 +166,7 @@ def _block(
     ]
     padding = [(0, 0)] * len(ROLES) + [(1 - below, 1 - above) for below, above in flows]
 
-    def arranged(array: Array) -> Array:
+    def arranged(array: Floats) -> Floats:
         array = array.transpose([own[role] for role in ROLES if role in own] + variables)
         array = np.expand_dims(array, [k for k, role in enumerate(ROLES) if role not in own])
         return np.pad(array, padding) if np.any(padding) else array
@@ -191,7 +191,7 @@ def _levels(
     return levels or ()
 
 
-def _contents(histogram: Any) -> tuple[Array, Array | None]:
+def _contents(histogram: Any) -> tuple[Floats, Floats | None]:
     if histogram.kind != "COUNT":
         raise InputError("It is a profile, which holds means. Give a histogram of counts.")
     values, variances = (

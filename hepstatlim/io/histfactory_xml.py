@@ -11,8 +11,9 @@ from hepstatlim.io.axis_titles import Axis
 from hepstatlim.io.input_limits import Tally
 from hepstatlim.io.root_arrays import bins_of, x_axis_of
 from hepstatlim.io.root_files import key_of, open_root, reading
-from hepstatlim.io.root_objects import Array, finite_contents
+from hepstatlim.io.root_objects import finite_contents
 from hepstatlim.io.xml_files import Element, read_xml
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 
 _PLACE = "InputFile HistoPath HistoName"
@@ -54,8 +55,8 @@ _SCHEMA = {
 class Histogram(NamedTuple):
     """Bins without the flow bins. The first axis runs fastest, as in ROOT's parameter names."""
 
-    values: Array
-    errors: Array
+    values: Floats
+    errors: Floats
 
 
 class Configuration:
@@ -112,14 +113,14 @@ class Configuration:
         backwards = np.ndindex(self._shapes[channel.word("Name")][::-1])
         return ["_".join(map(str, index[::-1])) for index in backwards]
 
-    def relative_errors(self, *tags: Element) -> Array:
+    def relative_errors(self, *tags: Element) -> Floats:
         """Return the contents of a histogram of relative errors."""
         values = self.histogram(*tags).values
         if values.min() < 0:
             raise tags[-1].error(f"A relative error is {values.min():g}. It must be 0 or more.")
         return values
 
-    def stat_errors(self, channel: Element, sample: Element, nominal: Histogram) -> Array | None:
+    def stat_errors(self, channel: Element, sample: Element, nominal: Histogram) -> Floats | None:
         """Return a sample's absolute MC errors, if its <StatError> is active."""
         tags = sample.each("StatError")
         if not tags or not tags[-1].flag("Activate", None):

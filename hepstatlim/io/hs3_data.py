@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.io import input_limits as limits
 from hepstatlim.io.json_entries import entry, numbers
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import finite, whole
 from hepstatlim.model.errors import InputError
 
 
-def bin_counts(axes: list[Any], data: dict[str, Any], where: str) -> NDArray[np.float64]:
+def bin_counts(axes: list[Any], data: dict[str, Any], where: str) -> Floats:
     """Return a data set in the bins of some axes. ROOT writes a TH2's data as weighted points."""
     listed = [entry(axis, "edges", list, f"{where}: an axis", default=[]) for axis in axes]
     shape = [

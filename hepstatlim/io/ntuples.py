@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hepstatlim.io.input_limits import BASKET_BYTES
 from hepstatlim.io.root_files import Location, class_name, fetch, reading
+from hepstatlim.model.arrays import Positions
 from hepstatlim.model.errors import InputError, nearest
 
 CHUNK_EVENTS = 250_000
@@ -21,12 +22,12 @@ TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 class Layout:
     """Where each event's list starts among the numbers of all events."""
 
-    def __init__(self, counts: NDArray[np.intp]) -> None:
+    def __init__(self, counts: Positions) -> None:
         self.counts = counts
         self.offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.intp, copy=False)
 
     @cached_property
-    def owners(self) -> NDArray[np.intp]:
+    def owners(self) -> Positions:
         """The event of each number."""
         return np.repeat(np.arange(self.counts.size), self.counts)
 
@@ -57,7 +58,7 @@ class Chunk(NamedTuple):
             yield Chunk(self.start + first, last - first, columns)
 
 
-def selected(column: Column, events: NDArray[np.intp]) -> Column:
+def selected(column: Column, events: Positions) -> Column:
     """Return the values of some events."""
     if not isinstance(column, Lists):
         return column.take(events)
@@ -151,7 +152,7 @@ class Tree:
                 BASKET_BYTES.check(size, f"A basket of {name!r} in {self._where}")
         return sum(int(branch.uncompressed_bytes) for branch in branches.values())
 
-    def _borders(self, branches: Sequence[Any]) -> NDArray[np.intp]:
+    def _borders(self, branches: Sequence[Any]) -> Positions:
         """Return the entries at which every branch starts a new compressed block."""
         if class_name(self._events) == "ROOT::RNTuple":
             shared = {cluster.num_first_entry for cluster in self._events.cluster_summaries}
@@ -165,7 +166,7 @@ def tree_names(directory: Any) -> list[str]:
     return [key for key, kind in directory.classnames(cycle=False).items() if kind in TREE_CLASSES]
 
 
-def _chunk_end(start: int, size: int, borders: NDArray[np.intp]) -> int:
+def _chunk_end(start: int, size: int, borders: Positions) -> int:
     """End on a border if one is in reach, since a block that is cut is decompressed twice."""
     reach = borders[(borders > start) & (borders <= start + 4 * size)]
     if not reach.size:

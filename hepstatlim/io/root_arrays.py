@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.io.axis_titles import Axis, axis_of
-from hepstatlim.io.root_objects import Array, axis_labels, stored_contents
+from hepstatlim.io.root_objects import axis_labels, stored_contents
+from hepstatlim.model.arrays import Floats
 
 _BIN_TYPES = {"TH1F": ">f4", "TH1D": ">f8"}
 _TH1_VERSIONS = range(5, 9)  # which all begin as `_skimmed` expects
 _HAS_LENGTH = 0x40000000
 
 
-def bins_of(key: Any) -> tuple[Array, Array | None]:
+def bins_of(key: Any) -> tuple[Floats, Floats | None]:
     """Return the values with the flow bins, and the variances if the histogram stores them."""
     stored = _usual_bytes(key)
     return _skimmed(stored, _BIN_TYPES[key.fClassName]) if stored else stored_contents(key.get())
@@ -60,10 +61,10 @@ def _text(stored: memoryview, at: int) -> tuple[str, int]:
     return bytes(stored[at : at + size]).decode(errors="replace"), at + size
 
 
-def _skimmed(stored: memoryview, bin_type: str) -> tuple[Array, Array | None]:
+def _skimmed(stored: memoryview, bin_type: str) -> tuple[Floats, Floats | None]:
     """Step over the titles, styles and axes, on which uproot spends nine tenths of its time."""
 
-    def array(at: int, kind: str) -> Array:
+    def array(at: int, kind: str) -> Floats:
         return np.frombuffer(stored, kind, struct.unpack_from(">I", stored, at)[0], at + 4)
 
     cells = _after(stored, 12, 4)  # TNamed, TAttLine, TAttFill and TAttMarker

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.modifiers import Form, Modifier, Shape
 from hepstatlim.model.parameters import Constraint, Parameter
@@ -35,7 +36,7 @@ def gamma(name: str, group: str, sigma: float, kind: str, threshold: float = 0.0
 
 def shared_errors(values: ArrayLike, errors: ArrayLike) -> list[float]:
     """Return the relative error of the sum of some samples (rows), or 0 unless it is positive."""
-    total: NDArray[np.float64] = np.sum(np.asarray(values), axis=0)
+    total: Floats = np.sum(np.asarray(values), axis=0)
     error = np.sqrt(np.square(errors).sum(axis=0))
     return np.divide(error, total, out=np.zeros(total.shape), where=total > 0).tolist()
 

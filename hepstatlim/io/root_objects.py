@@ -3,13 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from uproot.behaviors.TH1 import TH1
 
 from hepstatlim.io.root_files import Location, class_name, fetch, open_root, reading
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.errors import InputError, nearest
-
-Array = NDArray[np.float64]
 
 # The members that hold each kind of graph's errors in y, down and up.
 _GRAPH_ERRORS = {
@@ -22,10 +20,10 @@ _GRAPH_ERRORS = {
 class Bins(NamedTuple):
     """The contents of a histogram, or of a graph with one point per bin."""
 
-    values: Array
-    variances: Array | None = None
+    values: Floats
+    variances: Floats | None = None
     """None where the object stores no errors. ROOT's guess, the content, is wrong once scaled."""
-    edges: Array | None = None
+    edges: Floats | None = None
     labels: tuple[str, ...] = ()
     flow: tuple[float, float] = (0.0, 0.0)
     """The contents below and above the axis."""
@@ -37,11 +35,11 @@ class Bins(NamedTuple):
 class Curve(NamedTuple):
     """A quantity at rising masses, with its errors down and up (0 where none is stored)."""
 
-    masses: Array
-    values: Array
-    down: Array
-    up: Array
-    trials: Array | None = None
+    masses: Floats
+    values: Floats
+    down: Floats
+    up: Floats
+    trials: Floats | None = None
     """The denominators, where the values are binomial fractions."""
 
 
@@ -88,12 +86,12 @@ def histogram_bins(stored: Any, where: str, wanted: str) -> Bins:
     )
 
 
-def contents(stored: Any, where: str) -> tuple[Array, Array | None]:
+def contents(stored: Any, where: str) -> tuple[Floats, Floats | None]:
     """Return the `stored_contents` of a histogram, which must be finite."""
     return finite_contents(*stored_contents(stored), where)
 
 
-def stored_contents(stored: Any) -> tuple[Array, Array | None]:
+def stored_contents(stored: Any) -> tuple[Floats, Floats | None]:
     """Return a histogram's values with the flow bins, and its variances if it stores them."""
     values = np.array(stored.values(flow=True), float)
     if values.shape != tuple(len(axis) + 2 for axis in stored.axes):
@@ -102,7 +100,9 @@ def stored_contents(stored: Any) -> tuple[Array, Array | None]:
     return values, squares.reshape(values.shape, order="F") if squares.size else None
 
 
-def finite_contents(values: Array, squares: Array | None, where: str) -> tuple[Array, Array | None]:
+def finite_contents(
+    values: Floats, squares: Floats | None, where: str
+) -> tuple[Floats, Floats | None]:
     """Return a histogram's values and variances, and refuse any that are not finite."""
     if not (np.isfinite(values).all() and (squares is None or np.isfinite(squares).all())):
         raise InputError(f"{where} holds a NaN or an infinity. Check the weights that filled it.")
@@ -127,7 +127,7 @@ def axis_labels(axis: Any) -> tuple[str, ...]:
     return tuple(by_bin.get(i + 1, "") for i in range(len(axis))) if by_bin else ()
 
 
-def _masses(bins: Bins, filled: NDArray[np.bool_], where: str) -> Array:
+def _masses(bins: Bins, filled: Flags, where: str) -> Floats:
     if any(bins.flow):
         raise InputError(f"{where} has entries outside its axis, at no known mass. Widen the axis.")
     if not bins.labels and bins.edges is not None:

@@ -7,17 +7,18 @@ from uproot.behaviors.TH1 import TH1
 from uproot.behaviors.TH2 import TH2
 
 from hepstatlim.io.root_files import Location, class_name, fetch, reading
-from hepstatlim.io.root_objects import Array, axis_labels, bin_index, contents, histogram_bins
+from hepstatlim.io.root_objects import axis_labels, bin_index, contents, histogram_bins
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 
 class Template(NamedTuple):
     """A histogram of one or two axes, with a flow bin at both ends of each."""
 
-    values: Array
-    variances: Array | None
+    values: Floats
+    variances: Floats | None
     """None where the errors are unknown: none are stored, and the contents are no raw counts."""
-    edges: tuple[Array, ...]
+    edges: tuple[Floats, ...]
     labels: tuple[tuple[str, ...], ...]
     title: str = ""
     """That of the first axis."""

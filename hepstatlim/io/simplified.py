@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from hepstatlim.io import input_limits as limits
 from hepstatlim.io.json_entries import entry, numbers
-from hepstatlim.io.third_moments import Floats, quadratic
+from hepstatlim.io.third_moments import quadratic
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.model.array_checks import finite_array, positive_array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError, nearest

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.io import input_limits as limits
 from hepstatlim.io.text_files import read_text
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eEdD][+-]?\d+)? ?%?")
@@ -40,7 +40,7 @@ class Table(NamedTuple):
         """The number of columns."""
         return len(next(iter(self.rows.values())))
 
-    def numbers(self, column: int, *, percent: bool = False) -> NDArray[np.float64]:
+    def numbers(self, column: int, *, percent: bool = False) -> Floats:
         """Return a column as numbers. With ``percent``, they may end in %."""
         numbers = []
         for line, row in self.rows.items():

@@ -6,11 +6,9 @@ See Buckley et al., JHEP 04 (2019) 064, arXiv:1809.05548.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
-
-Floats = NDArray[np.float64]
 
 
 class Quadratic(NamedTuple):

@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepstatlim.limit.interpolation import Array, Curve, mass_scale, spaced
+from hepstatlim.limit.interpolation import Curve, mass_scale, spaced
 from hepstatlim.limit.theory import Theory
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.options import BAND
 from hepstatlim.model.results import UpperLimit
 
-Function = Callable[[ArrayLike], Array]
+Function = Callable[[ArrayLike], Floats]
 
 _STEPS_BETWEEN_POINTS = 40
 
@@ -33,11 +34,11 @@ class LimitCurves:
         of_width = "pchip" if interpolation == "spline" else interpolation
         self._relative_error = Curve(masses, errors / self.observed.values, of_width)
 
-    def lower_edge(self, masses: ArrayLike) -> Array:
+    def lower_edge(self, masses: ArrayLike) -> Floats:
         """Return the limit less its error. It is negative where the error exceeds 100%."""
         return self.observed(masses) * (1 - self._relative_error(masses))
 
-    def upper_edge(self, masses: ArrayLike) -> Array:
+    def upper_edge(self, masses: ArrayLike) -> Floats:
         """Return the limit plus its error."""
         return self.observed(masses) * (1 + self._relative_error(masses))
 
@@ -51,7 +52,7 @@ def theory_curves(theory: Theory) -> tuple[Curve, Curve, Curve]:
     return lower, value, upper
 
 
-def fine_grid(masses: Sequence[float], theory: Theory | None = None) -> Array:
+def fine_grid(masses: Sequence[float], theory: Theory | None = None) -> Floats:
     """Return masses across a scan that resolve every curve, all their points among them."""
     scale = mass_scale(masses)
     steps = [spaced(*ends, _STEPS_BETWEEN_POINTS + 1, scale) for ends in pairwise(masses)]

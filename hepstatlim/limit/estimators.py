@@ -6,11 +6,12 @@ from collections import defaultdict
 import numpy as np
 
 from hepstatlim.limit.measurement import CrossSection
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import COUNTS, Model
 from hepstatlim.model.effects import total_and_shifts
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.fit_results import Fit
-from hepstatlim.studies.propagation import Floats, propagate
+from hepstatlim.studies.propagation import propagate
 
 
 def by_subtraction(model: Model) -> CrossSection:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.limit.grid_theory import GridTheory, Pair
-from hepstatlim.limit.interpolation import Array
 from hepstatlim.limit.limit_set import LimitSet
 from hepstatlim.limit.mesh import logarithmic_axes
 from hepstatlim.limit.surfaces import INTERPOLATIONS
 from hepstatlim.limit.table import backgrounds_row
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 
 
@@ -24,7 +24,7 @@ class Grid(LimitSet):
     coordinates: tuple[Pair, ...]
     """The two masses of each point, in rising order."""
     theory: GridTheory | None
-    contours: Mapping[str, tuple[Array, ...]]
+    contours: Mapping[str, tuple[Floats, ...]]
     """Lines of shape (n, 2) on which a limit equals the theory: "observed", and the others that
     `surfaces` names. The excluded side is on the left. One that is unknown or blind is absent."""
     interpolation: str
@@ -98,7 +98,7 @@ class Grid(LimitSet):
         points = zip(self.coordinates, limits, self.predictions, strict=True)
         return tuple(at for at, limit, theory in points if limit and theory and limit < theory)
 
-    def _extent(self, lines: Sequence[Array]) -> str:
+    def _extent(self, lines: Sequence[Floats]) -> str:
         spans = (
             f"{name} {values.min():.4g} to {values.max():.4g} {self.mass_unit}".strip()
             for name, values in zip(self.axes, np.concatenate(lines).T, strict=True)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator, make_interp_spline
 
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.checks import choice
-
-Array = NDArray[np.float64]
 
 INTERPOLATIONS = {
     "spline": "not-a-knot cubic spline of the logarithm",
@@ -23,7 +22,7 @@ DEFAULT = "log"
 MASS_SCALES = ("linear", "log")
 
 _LARGEST_LOGARITHM = 700  # a spline may swing beyond what a float can hold
-_ON_LOGARITHMS: dict[str, Callable[[Array, Array], Callable[[Array], Any]]] = {
+_ON_LOGARITHMS: dict[str, Callable[[Floats, Floats], Callable[[Floats], Any]]] = {
     "spline": CubicSpline,
     "pchip": PchipInterpolator,
     "log-linear": lambda masses, logs: make_interp_spline(masses, logs, k=1),
@@ -35,10 +34,10 @@ def checked_interpolation(name: str | None, what: str = "interpolation") -> str:
     return DEFAULT if name is None else choice(name, [DEFAULT, *INTERPOLATIONS], what)
 
 
-def in_equal_ratios(values: Array) -> bool:
+def in_equal_ratios(values: Floats) -> bool:
     """Whether rising values span a wide range, more evenly in their logarithm than as they are."""
 
-    def widest_gap(places: Array) -> float:
+    def widest_gap(places: Floats) -> float:
         return float(np.diff(places).max() / np.ptp(places))
 
     return _is_wide(values) and widest_gap(np.log(values)) < widest_gap(values)
@@ -51,7 +50,7 @@ def mass_scale(masses: ArrayLike) -> str:
     ['log', 'log', 'linear']
     """
 
-    def roughness(places: Array) -> float:  # a spline swings where a long gap follows a short one
+    def roughness(places: Floats) -> float:  # a spline swings where a long gap follows a short one
         return float(np.square(np.diff(np.log(np.diff(places)))).sum())
 
     masses = np.asarray(masses, float)
@@ -62,7 +61,7 @@ def mass_scale(masses: ArrayLike) -> str:
     return "log" if smoother or in_equal_ratios(masses) else "linear"
 
 
-def _is_wide(values: Array) -> bool:
+def _is_wide(values: Floats) -> bool:
     """Whether three or more values span over a factor 30, or 10 in steps of over a factor 2."""
     if len(values) < 3 or values[0] <= 0:
         return False
@@ -70,12 +69,12 @@ def _is_wide(values: Array) -> bool:
     return span > 30 or (span >= 10 and span ** (1 / (len(values) - 1)) > 2)
 
 
-def spaced(first: float, last: float, count: int, scale: str) -> Array:
+def spaced(first: float, last: float, count: int, scale: str) -> Floats:
     """Return masses in equal steps on a scale, with both ends."""
     return (np.geomspace if scale == "log" and first > 0 else np.linspace)(first, last, count)
 
 
-def runs(mask: NDArray[np.bool_]) -> list[slice]:
+def runs(mask: Flags) -> list[slice]:
     """Return the unbroken stretches in which a mask is true.
 
     >>> runs(np.array([True, True, False, True]))
@@ -96,18 +95,18 @@ class Curve:
     ):
         self.masses, self.values = np.array(masses, float), np.array(values, float)
         log = (scale or mass_scale(self.masses)) == "log"
-        self._place: Callable[[Array], Array] = np.log if log else np.asarray
+        self._place: Callable[[Floats], Floats] = np.log if log else np.asarray
         self._pieces = []
         for run in runs((self.values > 0) & ((self.masses > 0) | (not log))):
             if interpolation != "linear" and len(knots := self.masses[run]) > 1:
                 through = self._place(knots), np.log(self.values[run])
                 self._pieces.append((knots[0], knots[-1], _ON_LOGARITHMS[interpolation](*through)))
 
-    def __call__(self, masses: ArrayLike) -> Array:
+    def __call__(self, masses: ArrayLike) -> Floats:
         """Return the value at each mass."""
         at = np.atleast_1d(np.asarray(masses, float))
         # Straight lines remain beside a value or a mass of 0, which has no logarithm.
-        values: Array = np.interp(at, self.masses, self.values, left=np.nan, right=np.nan)
+        values: Floats = np.interp(at, self.masses, self.values, left=np.nan, right=np.nan)
         between = ~np.isin(at, self.masses)
         for first, last, logarithm in self._pieces:
             inside = between & (first < at) & (at < last)

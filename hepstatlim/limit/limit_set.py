@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from hepstatlim.limit.interpolation import Array
 from hepstatlim.limit.table import (
     Columns,
     MassTable,
@@ -13,6 +12,7 @@ from hepstatlim.limit.table import (
     limit_columns,
 )
 from hepstatlim.limit.yields import Yields
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.results import UpperLimit, plain
 
 FORMAT = 1
@@ -25,7 +25,7 @@ class LimitSet(MassTable):
     """An upper limit at each of several points."""
 
     limits: tuple[UpperLimit, ...]
-    covariance: Array | None
+    covariance: Floats | None
     """Between the limits. None while blind, or if their shared inputs cannot be identified."""
     yields: tuple[Mapping[str, Yields], ...] = ()
     """For each point, the events by channel."""

@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay
 
-from hepstatlim.limit.interpolation import Array, in_equal_ratios
+from hepstatlim.limit.interpolation import in_equal_ratios
+from hepstatlim.model.arrays import Flags, Floats, Positions
 
-Indices = NDArray[np.intp]
 Spot = tuple[int, int]
 """Where the height is 0 between a node below and one above. A node given twice is that node."""
 
@@ -43,19 +42,19 @@ class Mesh:
         """Whether each node is one of the grid's points."""
 
     @property
-    def nodes(self) -> Array:
+    def nodes(self) -> Floats:
         """The two masses of each node."""
         return self._as_masses(self._nodes.copy())
 
-    def linear(self, values: Array) -> Array:
+    def linear(self, values: Floats) -> Floats:
         """Interpolate to the nodes. They are NaN in each triangle with a corner that is."""
         return np.einsum("nc,nc...->n...", self._weights, values[self._corners])
 
-    def complete(self, heights: Array) -> Indices:
+    def complete(self, heights: Floats) -> Positions:
         """Return the fine triangles that have a height at every node."""
         return self.triangles[~np.isnan(heights[self.triangles]).any(axis=1)]
 
-    def pointless(self, heights: Array) -> NDArray[np.bool_]:
+    def pointless(self, heights: Floats) -> Flags:
         """Return the nodes of each connected patch of one sign that holds no point of the grid."""
         first, second = _sides(self.complete(heights)).T
         joined = (heights[first] < 0) == (heights[second] < 0)
@@ -64,14 +63,14 @@ class Mesh:
         patch = connected_components(graph, directed=False)[1]
         return ~np.isin(patch, patch[self.at_point]) & ~np.isnan(heights)
 
-    def lines(self, heights: Array) -> tuple[Array, ...]:
+    def lines(self, heights: Floats) -> tuple[Floats, ...]:
         """Return the lines of height 0, with the negative side on their left.
 
         One that ends where it starts is closed. Any other ends where the heights do.
         """
         return self._traced(heights, self._crossings(heights))
 
-    def outlines(self, heights: Array) -> tuple[Array, ...]:
+    def outlines(self, heights: Floats) -> tuple[Floats, ...]:
         """Return closed lines with the area below 0 on their left. They also follow its edge."""
         below, steps = heights < 0, self._crossings(heights)
         sides = _sides(self.complete(heights))
@@ -80,7 +79,7 @@ class Mesh:
             steps.append(((a, a) if below[a] else (b, a), (b, b) if below[b] else (a, b)))
         return self._traced(heights, steps)
 
-    def band(self, wide: Array, narrow: Array) -> tuple[Array, ...]:
+    def band(self, wide: Floats, narrow: Floats) -> tuple[Floats, ...]:
         """Return the `outlines` of the area in which only the first heights are below 0."""
         unknown = 0 * (wide + narrow)
         outer, inner = (self.outlines(heights + unknown) for heights in (wide, narrow))
@@ -88,7 +87,7 @@ class Mesh:
             return ()
         return *outer, *(ring[::-1] for ring in inner)
 
-    def _crossings(self, heights: Array) -> list[tuple[Spot, Spot]]:
+    def _crossings(self, heights: Floats) -> list[tuple[Spot, Spot]]:
         """Return where height 0 enters and leaves each triangle."""
         below, triangles = heights < 0, self.complete(heights)
         sides = _sides(triangles[below[triangles].sum(axis=1) % 3 > 0])
@@ -96,7 +95,7 @@ class Mesh:
         left = sides[~below[sides[:, 0]] & below[sides[:, 1]]].tolist()
         return [((a, b), (d, c)) for (a, b), (c, d) in zip(entered, left, strict=True)]
 
-    def _traced(self, heights: Array, steps: Sequence[tuple[Spot, Spot]]) -> tuple[Array, ...]:
+    def _traced(self, heights: Floats, steps: Sequence[tuple[Spot, Spot]]) -> tuple[Floats, ...]:
         following: dict[Spot, list[Spot]] = defaultdict(list)
         for start, end in steps:
             following[start].append(end)
@@ -112,12 +111,12 @@ class Mesh:
                 lines.append(self._as_masses(first + share[:, None] * (last - first)))
         return tuple(lines)
 
-    def _as_masses(self, points: Array) -> Array:
+    def _as_masses(self, points: Floats) -> Floats:
         points[:, self._logarithmic] = np.exp(points[:, self._logarithmic])
         return points
 
 
-def _evened(points: Array) -> Array | None:
+def _evened(points: Floats) -> Floats | None:
     """Scale each axis to its spread, and stand a diagonal strip upright. A line gives None."""
     if not np.ptp(points, axis=0).all():
         return None
@@ -128,7 +127,7 @@ def _evened(points: Array) -> Array | None:
     return np.transpose([x, y / y.std()]) if y.std() > 1e-9 else None
 
 
-def _triangulated(points: Array) -> Indices:
+def _triangulated(points: Floats) -> Positions:
     """Return Delaunay's triangles, less the slivers that bridge a bay in the grid's edge."""
     delaunay = Delaunay(points)
     corners, across = delaunay.simplices, delaunay.neighbors
@@ -149,7 +148,7 @@ def _triangulated(points: Array) -> Indices:
         on_edge.add(corners[triangle, corner])
 
 
-def _divided(coarse: Indices) -> tuple[Indices, Array, Indices]:
+def _divided(coarse: Positions) -> tuple[Positions, Floats, Positions]:
     """Return the three points behind each node, their weights, and the fine triangles."""
     n = min(max(math.isqrt(_TRIANGLES // (len(coarse) or 1)), 2), _MOST_STEPS)
     lattice = [(i, j) for i in range(n + 1) for j in range(n + 1 - i)]
@@ -165,6 +164,6 @@ def _divided(coarse: Indices) -> tuple[Indices, Array, Indices]:
     return np.where(weights > 0, corners, corners[:, -1:]), weights / n, fine.reshape(-1, 3)
 
 
-def _sides(triangles: Indices) -> Indices:
+def _sides(triangles: Positions) -> Positions:
     """Return the three sides of each triangle in turn, anticlockwise."""
     return triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 from hepstatlim.limit.grid_theory import GridTheory
-from hepstatlim.limit.interpolation import Array
 from hepstatlim.limit.mesh import Mesh
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.results import UpperLimit
 from hepstatlim.parallel import one_blas_thread
 
@@ -33,7 +33,7 @@ MOST_FOR_SPLINE = 2000
 
 def surfaces(
     mesh: Mesh, limits: Sequence[UpperLimit], theory: GridTheory, interpolation: str
-) -> dict[str, Array]:
+) -> dict[str, Floats]:
     """Return the height at each node of the mesh, for each contour that has any.
 
     As along one mass, an edge of a band is the central surface times an interpolated factor.
@@ -59,9 +59,9 @@ def surfaces(
 
 
 def _family(
-    mesh: Mesh, log_ratio: Array, factors: Mapping[str, Array], interpolation: str
-) -> dict[str, Array]:
-    def height(name: str, ratio: Array, factor: Array) -> Array:
+    mesh: Mesh, log_ratio: Floats, factors: Mapping[str, Floats], interpolation: str
+) -> dict[str, Floats]:
+    def height(name: str, ratio: Floats, factor: Floats) -> Floats:
         """Return the limit less the theory, in units of their geometric mean before the factor."""
         root = np.exp(ratio.clip(-600, 600) / 2)
         return root - factor / root if name in _DIVIDING else factor * root - 1 / root
@@ -77,7 +77,7 @@ def _family(
     return family
 
 
-def _spline(mesh: Mesh, values: Array, flat: Array) -> Array:
+def _spline(mesh: Mesh, values: Floats, flat: Floats) -> Floats:
     """Return a thin-plate spline at the nodes, wherever the flat triangles have a value."""
     known = ~np.isnan(values)
     with one_blas_thread():
@@ -90,5 +90,5 @@ def _spline(mesh: Mesh, values: Array, flat: Array) -> Array:
     return np.where(np.isnan(flat) | mesh.at_point, flat, curved)
 
 
-def _known(values: Array) -> Array:
+def _known(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)

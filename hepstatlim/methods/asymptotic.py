@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum
+from hepstatlim.fit.likelihood import Likelihood, Minimum
 from hepstatlim.fit.profile import LOWER, Profile, best_fit
 from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods import formulae
@@ -16,6 +16,7 @@ from hepstatlim.methods.background import background_starts
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.fitting import bound_warnings, control_fit
 from hepstatlim.methods.reach import largest_strength, strength_for, swamping_strength
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
 

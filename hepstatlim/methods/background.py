@@ -8,8 +8,9 @@ import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.kernels.compiling import running_kernels
-from hepstatlim.fit.likelihood import Floats, Likelihood
+from hepstatlim.fit.likelihood import Likelihood
 from hepstatlim.fit.profile import explored
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.sharing import by_kind

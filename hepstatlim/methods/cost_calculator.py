@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from hepstatlim.fit.cost import CostLikelihood
-from hepstatlim.fit.likelihood import Floats, Minimum, Ranges
+from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.methods.asymptotic import AsymptoticTests
 from hepstatlim.methods.fitting import bound_warnings
 from hepstatlim.methods.method import Ends
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.cost_terms import Counts

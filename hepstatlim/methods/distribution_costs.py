@@ -7,12 +7,12 @@ import numpy as np
 from iminuit import cost as costs
 from scipy.special import chdtrc
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.cost_reading import Pearson
 from hepstatlim.model.cost_terms import pearson_chi2, poisson_deviance
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.estimates import Goodness
 from hepstatlim.model.event_grid import cell_edges, quadrature
-from hepstatlim.model.stencil import Floats
 
 METHODS = ("full", "binned", "pearson", "neyman")
 NONE = np.empty(0)

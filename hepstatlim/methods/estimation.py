@@ -8,9 +8,10 @@ import numpy as np
 from iminuit.util import describe
 
 from hepstatlim.fit.cost import CostLikelihood
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.methods.fitting import bound_warnings, profile_errors
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.cost import CostModel, Limits
 from hepstatlim.model.errors import FitError, InputError, nearest
 

@@ -9,11 +9,12 @@ from iminuit import Minuit
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.cost import CostLikelihood
-from hepstatlim.fit.likelihood import Floats, Likelihood, Minimum, Ranges
+from hepstatlim.fit.likelihood import Likelihood, Minimum, Ranges
 from hepstatlim.fit.minuit import hesse, named_minuit, step_sizes
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.methods.bounds import on_stated_bounds
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.fit_results import Fit

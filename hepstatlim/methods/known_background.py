@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from hepstatlim.methods.one_count import STEP
-from hepstatlim.methods.poisson import Floats, log_at_most, log_pmf
+from hepstatlim.methods.poisson import log_at_most, log_pmf
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 
 _BLOCK = 16_384  # limits whose arrays stay in the processor's cache

@@ -1,10 +1,9 @@
 """Significances of a count in a signal region (on) against one in a control region (off)."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betainc, gammaln, ndtri_exp, xlog1py, xlogy
 
-Floats = NDArray[np.float64]
+from hepstatlim.model.arrays import Floats
 
 _TERMS = 60
 

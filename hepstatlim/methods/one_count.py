@@ -10,11 +10,12 @@ from functools import cache, partial
 import numpy as np
 
 from hepstatlim.methods.calculator import Tails
-from hepstatlim.methods.poisson import Floats, log_at_least, log_at_most
+from hepstatlim.methods.poisson import log_at_least, log_at_most
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.summed import Summed, log_level
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import COUNTS, Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.differences import difference

@@ -1,10 +1,9 @@
 """Logarithms of Poisson probabilities, accurate far into the tails and for counts not whole."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammainc, gammaincc, gammaln, xlogy
 
-Floats = NDArray[np.float64]
+from hepstatlim.model.arrays import Flags, Floats
 
 _TERMS = 80
 _LONG_SERIES = 1e5  # for larger counts SciPy's series stops short, beyond 4.5 sigma
@@ -39,5 +38,5 @@ def log_at_least(count: float | Floats, mean: Floats) -> Floats:
     return result
 
 
-def _picked(where: NDArray[np.bool_], *arrays: float | Floats) -> list[Floats]:
+def _picked(where: Flags, *arrays: float | Floats) -> list[Floats]:
     return [np.broadcast_to(array, where.shape)[where] for array in arrays]

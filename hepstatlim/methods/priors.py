@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from hepstatlim.methods.poisson import Floats, log_at_least, log_at_most
+from hepstatlim.methods.poisson import log_at_least, log_at_most
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.errors import FitError

@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import prior_values
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.parameters import Parameter
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.reach import strength_for
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Noise, Norm, PerBin, Shape
 from hepstatlim.model.samples import Sample

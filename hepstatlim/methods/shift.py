@@ -17,8 +17,8 @@ import numpy as np
 
 from hepstatlim.methods import catalogue
 from hepstatlim.methods.method import EMPTY, Ends, Method, Pieces
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.yields import yields_at
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.differences import difference

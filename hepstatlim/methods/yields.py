@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 
 

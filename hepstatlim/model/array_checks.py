@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 
-def finite_array(values: Any, what: str) -> NDArray[np.float64]:
+def finite_array(values: Any, what: str) -> Floats:
     """Return finite numbers as a new array of floats."""
     try:
         array = np.array(np.nan if isinstance(values, str) else values, dtype=float)
@@ -19,7 +19,7 @@ def finite_array(values: Any, what: str) -> NDArray[np.float64]:
     return array
 
 
-def positive_array(values: Any, what: str, *, or_zero: bool = False) -> NDArray[np.float64]:
+def positive_array(values: Any, what: str, *, or_zero: bool = False) -> Floats:
     """Return the same for numbers above 0, or for those of 0 or more."""
     array = finite_array(values, what)
     if (array < 0 if or_zero else array <= 0).any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.results import Inference
 
@@ -14,9 +15,9 @@ class CountingLimits(Inference):
     """Upper limits of separate counting experiments, in the shape of their inputs."""
 
     cl: float
-    value: NDArray[np.float64]
+    value: Floats
     """0 where every signal is excluded, and infinite where the sensitivity is 0."""
-    error: NDArray[np.float64]
+    error: Floats
     """The linear error, which is 0 or infinite where the limit is."""
 
     @property

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.errors import InputError
 
@@ -20,7 +21,7 @@ class Axis(NamedTuple):
     upper: float
     log: bool = False
 
-    def value(self, shares: ArrayLike) -> NDArray[np.float64]:
+    def value(self, shares: ArrayLike) -> Floats:
         """Return the parameter at each share."""
         share = np.asarray(shares, dtype=float)
         if self.log:
@@ -29,7 +30,7 @@ class Axis(NamedTuple):
             values = self.lower * (1 - share) + self.upper * share
         return np.clip(values, self.lower, self.upper)
 
-    def share(self, values: ArrayLike) -> NDArray[np.float64]:
+    def share(self, values: ArrayLike) -> Floats:
         """Undo `value`. A value outside the range counts as the nearer end."""
         scale = np.log if self.log else np.asarray
         low, high = scale([self.lower, self.upper])

@@ -8,8 +8,8 @@ from itertools import compress
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import finite
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.modifiers import Linear, Modifier, Norm, PerBin
@@ -87,7 +87,7 @@ class Model:
         return any(channel.observed is None for channel in self.channels)
 
     @property
-    def counts(self) -> NDArray[np.float64]:
+    def counts(self) -> Floats:
         """The observed count in every bin."""
         if self.blind:
             raise InputError(
@@ -106,7 +106,7 @@ class Model:
         return Linear(self.poi) in by_kind(sample.modifiers).others
 
     @cached_property
-    def sample_yields(self) -> list[list[NDArray[np.float64]]]:
+    def sample_yields(self) -> list[list[Floats]]:
         """The nominal yields of each sample of each channel, for a signal strength of 1."""
         values = {p.name: p.nominal for p in self.parameters} | {self.poi: 1.0}
         moved = {name for name, value in values.items() if value}
@@ -117,7 +117,7 @@ class Model:
                 return ones.issuperset(m.parameters)
             return type(m) is Linear and m.offset + m.slope * values[m.parameter] == 1
 
-        def yields(sample: Sample) -> NDArray[np.float64]:
+        def yields(sample: Sample) -> Floats:
             kinds = by_kind(sample.modifiers)
             if kinds.pulled.isdisjoint(moved) and all(map(is_one, kinds.others)):
                 return np.array(sample.nominal, float)  # the usual case, and ten times as fast
@@ -126,12 +126,12 @@ class Model:
         return [list(map(yields, channel.samples)) for channel in self.channels]
 
     @cached_property
-    def signal_yields(self) -> NDArray[np.float64]:
+    def signal_yields(self) -> Floats:
         """The nominal signal in every bin, for a signal strength of 1."""
         return self._nominal_yields(signal=True)
 
     @cached_property
-    def background_yields(self) -> NDArray[np.float64]:
+    def background_yields(self) -> Floats:
         """The nominal background in every bin."""
         return self._nominal_yields(signal=False)
 
@@ -146,7 +146,7 @@ class Model:
         signal = np.maximum(self.signal_yields, 0.0)
         return (signal / (signal.sum() or 1.0)).tolist()
 
-    def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
+    def _nominal_yields(self, *, signal: bool) -> Floats:
         totals = []
         for channel, parts in zip(self.channels, self.sample_yields, strict=True):
             chosen = (self.is_signal(sample) == signal for sample in channel.samples)

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Input
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.cost_terms import Counts, Opaque, Space, Term, guarded
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.parameters import Parameter
-from hepstatlim.model.stencil import Floats
 
 Limits = Mapping[str, tuple[float | None, float | None]]
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.cost_terms import TINY, Counts, Space, poisson_deviance
 from hepstatlim.model.event_grid import Grid, cell_edges, covering_grid
-from hepstatlim.model.stencil import Floats
 
 Intensity = Callable[[Floats, Floats], tuple[float, Floats]]
 """From points and parameters to the expected total, and the events per unit at each point."""

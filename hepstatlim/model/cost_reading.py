@@ -9,6 +9,7 @@ import numpy as np
 from iminuit import cost as costs
 from iminuit.util import describe
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Input
 from hepstatlim.model.cost_events import Events, Intensity, grid_for
 from hepstatlim.model.cost_terms import (
@@ -21,7 +22,6 @@ from hepstatlim.model.cost_terms import (
     guarded,
     pearson_chi2,
 )
-from hepstatlim.model.stencil import Floats
 
 Arguments = Callable[[Floats], list[float]]
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.binned import COUNTS, Input
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.stencil import Floats, Stencil, first_steps
+from hepstatlim.model.stencil import Stencil, first_steps
 
 TINY = 1e-300
 
@@ -194,7 +194,7 @@ class Opaque(Term):
         raise InputError(f"The data of {self.label} are hidden in it, so they cannot be changed.")
 
     @cached_property
-    def _moving(self) -> NDArray[np.bool_]:
+    def _moving(self) -> Flags:
         return self._space.lower < self._space.upper
 
     def _stencil(self, x: Floats) -> Stencil:

@@ -8,8 +8,9 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import InputError
@@ -102,7 +103,7 @@ class Counting(Model):
         given = {role: list(compress(column, kept)) for role, column in self._given.items()}
         return masked._changed(_given=given)
 
-    def _nominal_yields(self, *, signal: bool) -> NDArray[np.float64]:
+    def _nominal_yields(self, *, signal: bool) -> Floats:
         """Take a sensitivity that counted no event at half an event, so that it has a scale."""
         samples = [channel.samples[not signal] for channel in self.channels]
         if len(self.parameters) == 1:

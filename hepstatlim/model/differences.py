@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Value = TypeVar("Value", float, NDArray[np.float64])
+from hepstatlim.model.arrays import Floats
+
+Value = TypeVar("Value", float, Floats)
 
 
 def difference(

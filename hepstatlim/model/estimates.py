@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.formatting import rounded
 from hepstatlim.model.results import Interval, Result
-from hepstatlim.model.stencil import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from hepstatlim.model.arrays import Floats
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 _EVEN_CELLS, _EQUAL_CELLS, _OUTER_CELLS = 200, 40, 24

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import rounded
 from hepstatlim.model.results import Result
 
@@ -62,11 +62,11 @@ class Propagated(Result):
 
     value: Any
     error: Any
-    covariance: NDArray[np.float64]
+    covariance: Floats
     """The matrix T' V T between the outputs."""
     components: Any
     """The error from each input alone: by name if the inputs were named, else inputs first."""
-    transfer: NDArray[np.float64]
+    transfer: Floats
     """The matrix T of derivatives, with a row per input and a column per output."""
 
     def headline(self) -> str:

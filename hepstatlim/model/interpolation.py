@@ -6,7 +6,9 @@ The exact sums call these functions as they are, and numba compiles them.
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from hepstatlim.model.arrays import Floats
 
 # Factors: a line, HistFactory's codes 1 and 4, and Combine's asymmetric log-normal.
 LINEAR, EXPONENTIAL, POLYNOMIAL, BLENDED = range(4)
@@ -63,7 +65,7 @@ def template_floor(form: int, area: float) -> float:
     return 1e-9 * (min(abs(area), 1.0) if form == FLOORED else area)
 
 
-def factor(kind: int, table: NDArray[np.float64], row: int, a: float) -> tuple[float, float, float]:
+def factor(kind: int, table: Floats, row: int, a: float) -> tuple[float, float, float]:
     """Return the factor whose coefficients stand in one row of a table.
 
     A linear row holds offset and slope. The others come from `norm_coefficients`.
@@ -88,14 +90,14 @@ def log_even_part(kind: int, a: float) -> tuple[float, float, float]:
 
 
 def log_factor(
-    table: NDArray[np.float64], row: int, a: float, even: tuple[float, float, float]
+    table: Floats, row: int, a: float, even: tuple[float, float, float]
 ) -> tuple[float, float, float]:
     """Return ln f, f' / f and f'' / f of an exponential factor, given its `log_even_part`."""
     rate = table[row, 0] + table[row, 1] * even[1]
     return table[row, 0] * a + table[row, 1] * even[0], rate, rate * rate + table[row, 1] * even[2]
 
 
-def norm_coefficients(down: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
+def norm_coefficients(down: ArrayLike, up: ArrayLike) -> Floats:
     """Return a row per pair of factors: the odd and even part of ln f, and the polynomial."""
     high, low = np.asarray(up, dtype=float), np.asarray(down, dtype=float)
     rise, fall = np.log(high), np.log(low)

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formulas import Formula
 from hepstatlim.model.interpolation import LINEAR, NORM_KINDS, factor, norm_coefficients
 
@@ -18,7 +18,7 @@ class Linear(NamedTuple):
     offset: float = 0.0
     slope: float = 1.0
 
-    def at(self, values: Sequence[float]) -> NDArray[np.float64]:
+    def at(self, values: Sequence[float]) -> Floats:
         """Return the factor at each value of the parameter."""
         return _factors(LINEAR, np.array([[self.offset, self.slope]]), values)
 
@@ -36,7 +36,7 @@ class Norm(NamedTuple):
     up: float
     interpolation: str = "polynomial"
 
-    def at(self, values: Sequence[float]) -> NDArray[np.float64]:
+    def at(self, values: Sequence[float]) -> Floats:
         """Return the factor at each value of the parameter."""
         return _factors(NORM_KINDS[self.interpolation], _table(self.down, self.up), values)
 
@@ -108,9 +108,9 @@ def renamed(modifier: Modifier, names: Mapping[str, str]) -> Modifier:
 
 
 @lru_cache(maxsize=4096)  # a study asks again for each copy of a model
-def _table(down: float, up: float) -> NDArray[np.float64]:
+def _table(down: float, up: float) -> Floats:
     return norm_coefficients([down], [up])
 
 
-def _factors(kind: int, table: NDArray[np.float64], values: Sequence[float]) -> NDArray[np.float64]:
+def _factors(kind: int, table: Floats, values: Sequence[float]) -> Floats:
     return np.array([factor(kind, table, 0, value)[0] for value in values])

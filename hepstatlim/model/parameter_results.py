@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.diagnostic import Cell, Columns, Diagnostic, by_heading
 from hepstatlim.model.formatting import percent, rounded
 
@@ -137,7 +137,7 @@ class Correlations(Diagnostic):
     title = "Correlations"
 
     names: tuple[str, ...]
-    matrix: NDArray[np.float64]
+    matrix: Floats
 
     def strongest(self) -> list[tuple[str, str, float]]:
         """Return up to 50 pairs beyond 10%, the strongest first. There is always one."""

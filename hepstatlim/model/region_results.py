@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hepstatlim.model.array_checks import finite_array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.results import Inference
 
-Floats = NDArray[np.float64]
 Polylines = tuple[Floats, ...]
 
 

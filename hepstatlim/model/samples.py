@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formulas import Formula
 from hepstatlim.model.interpolation import (
     FLOORED,
@@ -86,7 +86,7 @@ class Sample(NamedTuple):
         """The name of the parameter behind each of its dependences."""
         return [name for m in self.modifiers for name in parameters_in(m)]
 
-    def yields(self, values: Mapping[str, float]) -> NDArray[np.float64]:
+    def yields(self, values: Mapping[str, float]) -> Floats:
         """Return the yield in each bin, without the `Noise` that `Channel.yields` adds.
 
         Parameters not named leave the nominal yield as it is.
@@ -97,7 +97,7 @@ class Sample(NamedTuple):
                 shifts += self.shifts(m, [value])[0]
         return self.template(shifts) * self.scale(values)
 
-    def scale(self, values: Mapping[str, float]) -> NDArray[np.float64]:
+    def scale(self, values: Mapping[str, float]) -> Floats:
         """Return the product of the factors in each bin."""
         scale = np.ones(len(self.nominal))
         for m in self.modifiers:
@@ -113,7 +113,7 @@ class Sample(NamedTuple):
                 scale *= m.at(values)
         return scale
 
-    def template(self, shifts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def template(self, shifts: Floats) -> Floats:
         """Return the template for a sum of `shifts`, whose last axis runs over the bins."""
         nominal, form = np.array(self.nominal), FORMS[self.form]
         if form == PLAIN:
@@ -125,13 +125,13 @@ class Sample(NamedTuple):
             contents = np.maximum(nominal + shifts, floor)
         return contents if form == FLOORED else area * contents / contents.sum(-1, keepdims=True)
 
-    def shifts(self, shape: Shape, values: list[float]) -> NDArray[np.float64]:
+    def shifts(self, shape: Shape, values: list[float]) -> Floats:
         """Return the shift of each bin (columns) at each value of a shape's parameter (rows)."""
         kind, (odd, even) = SHAPE_KINDS[shape.interpolation], self.shift_parts(shape)
         sizes = [steep_even_part(kind, shape.steepness, value)[0] for value in values]
         return np.outer(values, odd) + np.outer(sizes, even)
 
-    def shift_parts(self, shape: Shape) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def shift_parts(self, shape: Shape) -> tuple[Floats, Floats]:
         """Return the odd and the even part of a shift, which a logarithmic form takes in ln."""
         up, down, nominal = np.array([shape.up, shape.down, self.nominal])
         if self.form == "logarithmic":
@@ -140,7 +140,7 @@ class Sample(NamedTuple):
         return (up - down) / 2, (up + down) / 2 - nominal
 
 
-def log_ratio(varied: NDArray[np.float64], nominal: NDArray[np.float64]) -> NDArray[np.float64]:
+def log_ratio(varied: Floats, nominal: Floats) -> Floats:
     """Return ln(varied / nominal), and 0 where either is not positive."""
     usable = (varied > 0) & (nominal > 0)
     return np.log(np.where(usable, varied, 1.0)) - np.log(np.where(usable, nominal, 1.0))
@@ -173,7 +173,7 @@ class Channel(NamedTuple):
         """A name for each bin, such as ``SR[2]``. A single bin has the channel's name."""
         return [self.name] if self.size == 1 else [f"{self.name}[{i}]" for i in range(self.size)]
 
-    def yields(self, values: Mapping[str, float]) -> list[NDArray[np.float64]]:
+    def yields(self, values: Mapping[str, float]) -> list[Floats]:
         """Return the yields of each sample, with its share of any `Noise`."""
         yields = [sample.yields(values) for sample in self.samples]
         pools: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from hepstatlim.model.arrays import Flags, Floats
 
 _RISE = 8e-6  # the second difference aimed for: a step of 0.002 standard deviations
 _TRIALS = 40
@@ -32,7 +31,7 @@ class Stencil:
         self.steps = steps
         """Adapted in place, so that the next point starts from these."""
 
-    def gradient(self, x: Floats, moving: NDArray[np.bool_]) -> Floats:
+    def gradient(self, x: Floats, moving: Flags) -> Floats:
         """Return the slope in each moving parameter, and 0 for the others."""
         gradient, value = np.zeros(x.size), self.function(x) if moving.any() else 0.0
         for i in np.flatnonzero(moving).tolist():
@@ -40,7 +39,7 @@ class Stencil:
         return gradient
 
     def expansion(
-        self, x: Floats, value: float, moving: NDArray[np.bool_], turns: int = 3
+        self, x: Floats, value: float, moving: Flags, turns: int = 3
     ) -> tuple[Floats, Floats]:
         """Return the gradient and the Hessian at a point whose value is known."""
         gradient, hessian = self._along_axes(x, value, moving)
@@ -64,9 +63,7 @@ class Stencil:
         gradient[moving], hessian[block] = back @ slopes, back @ bends @ back.T
         return gradient, hessian
 
-    def _along_axes(
-        self, x: Floats, value: float, moving: NDArray[np.bool_]
-    ) -> tuple[Floats, Floats]:
+    def _along_axes(self, x: Floats, value: float, moving: Flags) -> tuple[Floats, Floats]:
         gradient, hessian = np.zeros(x.size), np.zeros((x.size, x.size))
         axes = {i: self._axis(x, value, i) for i in np.flatnonzero(moving).tolist()}
         for i, one in axes.items():

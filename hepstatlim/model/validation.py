@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formulas import Formula
 from hepstatlim.model.modifiers import Form, Linear, Noise, Norm, PerBin, Shape, parameters_in
@@ -48,9 +46,7 @@ def check_structure(channels: Sequence[Channel], parameters: Sequence[Parameter]
         _check_noise(channels)
 
 
-def check_totals(
-    channels: Sequence[Channel], signal: NDArray[np.float64], background: NDArray[np.float64]
-) -> None:
+def check_totals(channels: Sequence[Channel], signal: Floats, background: Floats) -> None:
     """Refuse a bin that expects fewer than no events, or that holds events it cannot have."""
     bins = ((channel, index) for channel in channels for index in range(channel.size))
     for (channel, index), s, b in zip(bins, signal.tolist(), background.tolist(), strict=True):

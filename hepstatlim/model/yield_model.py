@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hepstatlim.model.array_checks import finite_array, positive_array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis, Spans, checked_axis, two_names
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.counting import Counting, PerChannel
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.measured import Measured
-
-Floats = NDArray[np.float64]
 
 _MOST_NUISANCES = 64
 _PROBES = np.array([0.31, 0.77, 0.52, 0.13, 0.94])

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from hepstatlim.limit.interpolation import Array, spaced
+from hepstatlim.limit.interpolation import spaced
 from hepstatlim.limit.labels import Look
+from hepstatlim.model.arrays import Floats
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.ticks import number_axis
 
@@ -25,24 +26,24 @@ _BOTH_WAYS = np.array([-1.0, 1.0])
 class Canvas:
     """Draws curves that are given at each mass of its ``grid``."""
 
-    def __init__(self, ax: Axes, masses: Array, look: Look):
+    def __init__(self, ax: Axes, masses: Floats, look: Look):
         self.ax, self._look = ax, look
         left, right = ax.get_xlim()
         across = spaced(left, right, _STEPS_ACROSS, ax.get_xscale())
         self.grid = np.union1d(masses, across[(masses[0] < across) & (across < masses[-1])])
         self._visible = (left <= self.grid) & (self.grid <= right)
         self.entries: list[Entry] = []
-        self._limits: list[Array] = []
-        self._theories: list[Array] = []
-        self._outlines: list[tuple[Array, Array]] = []  # the lower and upper edge of all drawn
+        self._limits: list[Floats] = []
+        self._theories: list[Floats] = []
+        self._outlines: list[tuple[Floats, Floats]] = []  # the lower and upper edge of all drawn
 
-    def enter(self, handle: Any, label: str, *limits: Array) -> None:
+    def enter(self, handle: Any, label: str, *limits: Floats) -> None:
         """List something in the legend and fit the y axis to its curves, unless they are empty."""
         if not limits or np.isfinite(limits).any():
             self.entries.append((handle, label))
             self._limits += limits
 
-    def follow(self, *theories: Array) -> None:
+    def follow(self, *theories: Floats) -> None:
         """Fit the y axis to curves only as far as they stay near the limits."""
         self._theories += theories
 
@@ -50,7 +51,7 @@ class Canvas:
         """Keep the legend out from between two heights."""
         self._outlines.append((np.full(self.grid.size, lower), np.full(self.grid.size, upper)))
 
-    def line(self, values: Array, points: Any = (), **look: Any) -> Line2D:
+    def line(self, values: Floats, points: Any = (), **look: Any) -> Line2D:
         """Draw a curve with markers at some masses, and a dash where a point has no neighbour."""
         at = np.searchsorted(self.grid, points)
         count = self._visible[at].sum()
@@ -67,7 +68,7 @@ class Canvas:
         self._outlines.append((values, values))
         return line
 
-    def band(self, lower: Array, upper: Array, *, width: float = 1.0, **look: Any) -> Any:
+    def band(self, lower: Floats, upper: Floats, *, width: float = 1.0, **look: Any) -> Any:
         """Fill between two curves, with a bar of some width where a point has no neighbour."""
         lower = np.maximum(lower, 1e-9 * upper)  # a logarithmic axis has no zero
         for i in np.flatnonzero(_lone(upper)).tolist():
@@ -96,7 +97,7 @@ class Canvas:
         place_legend(ax, title, self.entries, self.grid, highest, lowest, fixed=fixed)
         number_axis(ax.yaxis)
 
-    def _sides(self, point: int, width: float) -> Array:
+    def _sides(self, point: int, width: float) -> Floats:
         scale = self.ax.xaxis.get_transform()
         half = _HALF_BAR * width * np.ptp(scale.transform(np.array(self.ax.get_xlim())))
         return scale.inverted().transform(scale.transform(self.grid[[point]]) + half * _BOTH_WAYS)
@@ -114,7 +115,7 @@ class Canvas:
         margin = max((high / low) ** _MARGIN, 1.25)
         return low / margin, high * margin
 
-    def _positive(self, curves: list[Array]) -> Array:
+    def _positive(self, curves: list[Floats]) -> Floats:
         values = np.concatenate([np.empty(0), *(curve[self._visible] for curve in curves)])
         return values[values > 0]
 
@@ -129,6 +130,6 @@ def has_room_for_header(look: Look) -> bool:
     return look.y_range is None and y_scale(look) == "log"
 
 
-def _lone(values: Array) -> Any:
+def _lone(values: Floats) -> Any:
     known = np.pad(np.isfinite(values), 1)
     return known[1:-1] & ~known[:-2] & ~known[2:]

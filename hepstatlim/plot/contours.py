@@ -11,10 +11,11 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from hepstatlim.limit.grid import Grid
-from hepstatlim.limit.interpolation import Array, spaced
+from hepstatlim.limit.interpolation import spaced
 from hepstatlim.limit.labels import look_of
 from hepstatlim.limit.mesh import Mesh
 from hepstatlim.limit.surfaces import ERROR, EXPECTED, THEORY, surfaces
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
@@ -201,6 +202,6 @@ def _frame(grid: Grid, ax: Axes) -> None:
         ax.set(**{f"{side}lim": ends})
 
 
-def _joined(lines: Sequence[Array]) -> Array:
+def _joined(lines: Sequence[Floats]) -> Floats:
     """Return lines as one, with a break after each."""
     return np.concatenate([part for line in lines for part in (line, [[np.nan, np.nan]])])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.model.stencil import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.yield_results import ChannelYields, FittedYields, Predicted, Stack
 
 # From Petroff's ten colours (arXiv:2107.02270), whose red is the signal's.

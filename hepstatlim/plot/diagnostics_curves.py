@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from scipy.interpolate import PchipInterpolator
 from scipy.special import chdtr, chdtri
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.curve_results import (
     CLsCurve,
     GoodnessOfFit,
@@ -18,7 +19,6 @@ from hepstatlim.model.curve_results import (
 )
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent, rounded
-from hepstatlim.model.stencil import Floats
 from hepstatlim.plot.canvas import GREY, PURPLE
 from hepstatlim.plot.choices import changes_of
 from hepstatlim.plot.diagnostics_parts import (

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.special import gammaincinv, ndtr
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError, nearest
-from hepstatlim.model.stencil import Floats
 from hepstatlim.model.yield_results import ChannelYields, FittedYields
 from hepstatlim.plot.choices import changes_of
 from hepstatlim.plot.diagnostics_bins import Bins, gathered

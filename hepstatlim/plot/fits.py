@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.axes import Axes
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.estimates import Estimates, EstimatorStudy
 from hepstatlim.model.formatting import rounded
-from hepstatlim.model.stencil import Floats
 from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import styled

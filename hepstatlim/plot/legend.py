@@ -10,7 +10,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox
 
-from hepstatlim.limit.interpolation import Array
+from hepstatlim.model.arrays import Floats
 from hepstatlim.plot.text import wrapped
 
 Entry = tuple[Any, str]
@@ -39,9 +39,9 @@ class _Place(NamedTuple):
 class _Curves(NamedTuple):
     """The outline of what is drawn, in fractions of the axes."""
 
-    across: Array
-    lowest: Array
-    highest: Array
+    across: Floats
+    lowest: Floats
+    highest: Floats
 
     def ends_clear_of(self, above: Sequence[Bbox], below: Sequence[Bbox]) -> tuple[float, float]:
         """Return the ends of the shortest y axis on which the curves pass between some boxes."""
@@ -69,9 +69,9 @@ def place_legend(
     ax: Axes,
     title: str,
     entries: Sequence[Entry],
-    masses: Array,
-    highest: Array,
-    lowest: Array | None = None,
+    masses: Floats,
+    highest: Floats,
+    lowest: Floats | None = None,
     *,
     fixed: bool = False,
     largest: float = 1.0,
@@ -152,6 +152,6 @@ def _header(ax: Axes) -> list[Bbox]:
     return [box for box in boxes if box.y0 > 0.5 and box.y1 < 1]
 
 
-def _fractions(scale: Any, values: Any, ends: Any) -> Array:
+def _fractions(scale: Any, values: Any, ends: Any) -> Floats:
     low, high = scale.transform(np.array(ends))
     return (scale.transform(np.asarray(values, float)) - low) / (high - low)

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hepstatlim.limit.curves import fine_grid, theory_curves
-from hepstatlim.limit.interpolation import Array, Curve
+from hepstatlim.limit.interpolation import Curve
 from hepstatlim.limit.measurement import CrossSections
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent, rounded
 from hepstatlim.model.gaussian_results import GaussianLimits
@@ -26,7 +27,7 @@ def cross_section(result: CrossSections, *, ax: Axes | None = None) -> Axes:
         raise InputError("Give the result of cross_section for an analysis file or several masses.")
     grid = fine_grid(result.masses, result.theory)
 
-    def through(values: Sequence[float]) -> Array:
+    def through(values: Sequence[float]) -> Floats:
         # Logarithms follow a falling curve well, but not one that comes near 0.
         smooth = all(point.value > point.total[0] for point in result.points)
         return Curve(result.masses, values, "pchip" if smooth else "linear")(grid)
@@ -36,7 +37,7 @@ def cross_section(result: CrossSections, *, ax: Axes | None = None) -> Axes:
         at_masses = np.searchsorted(grid, result.masses).tolist()
         (line,) = axes.plot(grid, through(result.values), "ko-", markevery=at_masses, zorder=4)
         entries: list[Entry] = [(line, "Measured")]
-        edges: list[Array] = []
+        edges: list[Floats] = []
         for part, alpha in (("total", 0.3), ("statistical", 0.45)):
             low, high = (
                 through([p.value + sign * getattr(p, part)[sign > 0] for p in result.points])

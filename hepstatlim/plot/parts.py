@@ -10,9 +10,9 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from hepstatlim.limit.curves import Function, LimitCurves, theory_curves
-from hepstatlim.limit.interpolation import Array
 from hepstatlim.limit.ranges import ExcludedRange, MassLimit
 from hepstatlim.limit.result import Scan
+from hepstatlim.model.arrays import Floats
 from hepstatlim.plot.canvas import Canvas
 from hepstatlim.plot.text import RANGES_QUOTED, mass_limit_label, user_label
 
@@ -40,7 +40,7 @@ class Parts:
         self._theory = [*theory_curves(scan.theory)] if scan.theory else []
         self._ratio = ratio
 
-    def heights(self, curve: Function, masses: ArrayLike | None = None) -> Array:
+    def heights(self, curve: Function, masses: ArrayLike | None = None) -> Floats:
         """Return a curve as it is drawn, on the canvas's grid or at some masses."""
         masses = self._canvas.grid if masses is None else masses
         if not self._ratio:
@@ -48,13 +48,13 @@ class Parts:
         predicted = self._theory[1](masses)
         return curve(masses) / np.where(predicted > 0, predicted, np.nan)
 
-    def observed(self) -> tuple[Any, Array]:
+    def observed(self) -> tuple[Any, Floats]:
         """Draw the observed limit, and return its handle and its heights."""
         values = self.heights(self._curves.observed)
         look = {"color": self.pen.colour, "marker": self.pen.marker, "linestyle": "-"}
         return self._canvas.line(values, self.scan.masses, zorder=4, **look), values
 
-    def error_band(self, *, filled: bool) -> tuple[Any, Array, Array]:
+    def error_band(self, *, filled: bool) -> tuple[Any, Floats, Floats]:
         """Hatch the band over which the observed limit moves as its inputs fluctuate."""
         curves, colour = self._curves, self.pen.band_colour
         lower, upper = self.heights(curves.lower_edge), self.heights(curves.upper_edge)
@@ -68,7 +68,7 @@ class Parts:
         band = Patch(facecolor=tint, **look)
         return band, np.maximum(lower, self.heights(curves.observed) / _EDGE_REACH), upper
 
-    def median(self, *, marked: bool = False) -> tuple[Any, Array]:
+    def median(self, *, marked: bool = False) -> tuple[Any, Floats]:
         """Draw the median of the limits that are expected from background alone."""
         values = self.heights(self._curves.expected[2])
         look: dict[str, Any] = {"color": self.pen.colour, "linestyle": "--", "zorder": 3}
@@ -86,7 +86,7 @@ class Parts:
                 label = f"{levels[high] - levels[low]:.0%} expected{suffix}"
                 self._canvas.enter(band, label, lower, upper)
 
-    def prediction(self) -> list[Array]:
+    def prediction(self) -> list[Floats]:
         """Return the heights of the theory's lower edge, its value and its upper edge."""
         return [self.heights(curve) for curve in self._theory]
 

@@ -11,10 +11,10 @@ import uproot
 from numpy.typing import ArrayLike
 
 from hepstatlim.limit.grid import Grid
-from hepstatlim.limit.interpolation import Array
 from hepstatlim.limit.result import Scan
 from hepstatlim.limit.surfaces import ERROR, EXPECTED, THEORY
 from hepstatlim.limit.yields import Yields
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
 from hepstatlim.report.labels import as_root, file_names, literal
@@ -49,7 +49,7 @@ def root_content(result: Scan | Grid, at: int) -> bytes:
     return stream.getvalue()
 
 
-def _curves(result: Scan | Grid) -> dict[str, Array]:
+def _curves(result: Scan | Grid) -> dict[str, Floats]:
     """Return each limit at every point. It is NaN where there is none."""
     values, errors = np.array([(x.value, x.error) for x in result.limits], float).T
     expected = np.array([x.expected or [math.nan] * len(EXPECTED) for x in result.limits], float).T
@@ -147,7 +147,7 @@ def _yields(points: Sequence[Mapping[str, Yields]], at: int) -> Objects:
                 yield f"yields/{folder}/{key}", _histogram(bins, title, events, variances)
 
 
-def _graph(line: Array, title: str, labels: Sequence[str]) -> Any:
+def _graph(line: Floats, title: str, labels: Sequence[str]) -> Any:
     unset = -1111  # ROOT's sign that it is to choose the range
     return uproot.as_TGraph(
         {"x": line[:, 0], "y": line[:, 1]},
@@ -170,7 +170,7 @@ def _histogram(
     return histogram
 
 
-def _around(masses: Array, label: str) -> Any:
+def _around(masses: Floats, label: str) -> Any:
     """Return an axis with one bin about each distinct mass."""
     centres = np.unique(masses)
     steps = np.diff(centres) if len(centres) > 1 else np.maximum(abs(centres), 1.0)

@@ -12,11 +12,11 @@ from hepstatlim.methods.neyman.construction import Construction, Ordering, Start
 from hepstatlim.methods.neyman.family import Family
 from hepstatlim.methods.neyman.orderings import NEVER
 from hepstatlim.methods.neyman.terrain import Terrain
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice, finite
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.results import EndError, Interval
 from hepstatlim.studies.observation_error import continuous_errors, count_errors
-from hepstatlim.studies.propagation import Floats
 
 
 def wants_error(error: object) -> bool:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats, log_pmf
+from hepstatlim.methods.poisson import log_pmf
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.methods.yields import yields_at
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.results import EndError, UpperLimit
 
 
-def covariance(limits: Sequence[UpperLimit | EndError]) -> NDArray[np.float64] | None:
+def covariance(limits: Sequence[UpperLimit | EndError]) -> Floats | None:
     """Return the matrix that sums the products of the limits' shifts over inputs of equal name.
 
     A limit without an error has NaN in its row and column. The result is None if no limit has an

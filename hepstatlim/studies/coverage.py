@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.methods.catalogue import method_for
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.yields import yields_at
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
 from hepstatlim.studies.count_law import CountLaw, expected_counts

@@ -9,9 +9,10 @@ import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.covariance import Covariance, covariance_at
-from hepstatlim.fit.likelihood import Floats, Minimum, Ranges
+from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import best_fit
 from hepstatlim.methods.fitting import bound_warnings, profile_errors
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.diagnostic import NotApplicableError

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.methods.method import Method
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.yields import yields_at
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import BAND
 from hepstatlim.model.results import EndError

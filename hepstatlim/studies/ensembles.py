@@ -11,20 +11,17 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import prior_values
 from hepstatlim.methods.yields import yields_at
+from hepstatlim.model.arrays import Floats, Positions
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 from hepstatlim.parallel import generator
 from hepstatlim.studies.count_law import CountLaw, Listed, expected_counts
 from hepstatlim.studies.remeasuring import NEGLIGIBLE, Remeasured, poisson_quantile, remeasured
-
-Indices = NDArray[np.intp]
 
 TAIL = 1e-13
 """The probability below which a sum over one count leaves it out."""
@@ -46,7 +43,7 @@ class Ensemble(NamedTuple):
     inputs: list[str]
     outcomes: Floats
     """A row of the inputs' values for each outcome."""
-    shares: list[tuple[Indices, Floats]]
+    shares: list[tuple[Positions, Floats]]
     calculator: str
     """``exact``, ``quadrature`` or ``toys``."""
     toys: int | None = None

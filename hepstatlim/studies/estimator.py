@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.estimates import Estimates, EstimatorStudy
-from hepstatlim.model.stencil import Floats
 
 Family = Callable[[float], Any]
 """From the parameter to a frozen SciPy distribution."""

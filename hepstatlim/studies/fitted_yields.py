@@ -7,7 +7,7 @@ import numpy as np
 
 from hepstatlim.fit.cells import cell_yields
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.yield_results import ChannelYields, FittedYields, Predicted, Stack
 from hepstatlim.studies.diagnosis import Diagnosis, Fitted, prefit_width

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.gaussian_results import GaussianLimits, SampleMean
-from hepstatlim.studies.propagation import Floats, propagate
+from hepstatlim.studies.propagation import propagate
 from hepstatlim.studies.weighted_student import weighted_quantile
 
 SIDES = ("both", "upper", "lower")

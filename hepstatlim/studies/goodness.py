@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats, Ranges
+from hepstatlim.fit.likelihood import Ranges
 from hepstatlim.fit.toys import ToyFitter
 from hepstatlim.methods.toys.ensembles import Frequentist, Source
 from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.curve_results import GoodnessOfFit, share
 from hepstatlim.model.diagnostic import NotApplicableError

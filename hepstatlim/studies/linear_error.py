@@ -8,10 +8,11 @@ from functools import cache, partial
 import numpy as np
 
 from hepstatlim.methods.method import Ends, Method
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import COUNTS, Input, Model
 from hepstatlim.model.differences import difference
 from hepstatlim.model.results import EndError
-from hepstatlim.studies.propagation import Floats, slope
+from hepstatlim.studies.propagation import slope
 
 
 def linear_errors(method: Method, model: Model, cl: float, ends: Ends) -> list[EndError | None]:

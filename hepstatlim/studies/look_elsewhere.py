@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp, owens_t
 
 from hepstatlim.fit.kernels.compiling import running_kernels
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.rivals import with_rivals
 from hepstatlim.fit.toys import ToyFitter
 from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.methods.toys.statistics import Statistic
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hepstatlim.methods.method import Pieces
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.differences import difference
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.results import EndError
-from hepstatlim.studies.propagation import Floats, propagate
+from hepstatlim.studies.propagation import propagate
 
 
 def continuous_errors(

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.differences import difference
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.fit_results import Propagated
-
-Floats = NDArray[np.float64]
 
 _SMALL_STEP = 0.02  # in standard deviations
 _SHARES = (1.0, 0.618, 0.281)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaincinv, ndtri
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model, width_input
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.modifiers import Linear, Norm

@@ -7,16 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.methods.catalogue import method_for
 from hepstatlim.methods.method import Method, Pieces, limit_pieces
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Flags, Floats, Positions
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
 from hepstatlim.parallel import spread
-from hepstatlim.studies.ensembles import Indices
 from hepstatlim.studies.remeasuring import LEAST_SCALE
 
 RARE = 1e-6
@@ -56,12 +54,12 @@ class Repetitions:
         self.ends = np.array([(own[0][0], own[-1][1]) if own else (0.0, 0.0) for own in sets])
         self.widths = np.nansum(self.edges[..., 1] - self.edges[..., 0], axis=1)
 
-    def contain(self, truth: float, which: Indices) -> NDArray[np.bool_]:
+    def contain(self, truth: float, which: Positions) -> Flags:
         """Return whether the sets of some outcomes hold a value."""
         edges = self.edges[which]
         return np.asarray(((edges[..., 0] <= truth) & (truth <= edges[..., 1])).any(axis=1))
 
-    def successes(self, which: Indices, weights: Floats) -> tuple[Indices, Floats, float]:
+    def successes(self, which: Positions, weights: Floats) -> tuple[Positions, Floats, float]:
         """Return the outcomes that have a result, their weights, and the weight of the others."""
         failed = self.failed[which]
         if (lost := float(weights[failed].sum())) > _MOST_FAILED:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from hepstatlim.fit.likelihood import Floats, Ranges
+from hepstatlim.fit.likelihood import Ranges
 from hepstatlim.fit.profile import Profile
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.methods.asymptotic import Asymptotic
@@ -18,6 +18,7 @@ from hepstatlim.methods.reach import largest_strength, strength_for
 from hepstatlim.methods.toys.crossing import Target, first_size, grow_until, nodes_between
 from hepstatlim.methods.toys.ensembles import Source
 from hepstatlim.methods.toys.study import Study
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.curve_results import CLsCurve, LikelihoodScan
 from hepstatlim.model.errors import FitError, InputError, nearest

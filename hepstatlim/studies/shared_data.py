@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr, pdtr
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.model.arrays import Floats, Positions
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN
 from hepstatlim.model.errors import InputError
-
-Indices = NDArray[np.intp]
 
 _ALIKE = 0.1  # in Poisson standard deviations
 _SWEEPS = 50
@@ -37,15 +35,15 @@ class Split(NamedTuple):
 
 
 class _Mass(NamedTuple):
-    cells: Indices
-    bins: Indices
+    cells: Positions
+    bins: Positions
     """The bin to which each of those cells adds."""
-    scores: Indices
+    scores: Positions
     """For each parameter, the normal score that it shares with those of its name."""
-    of_cells: Mapping[int, tuple[Indices, Floats]]
+    of_cells: Mapping[int, tuple[Positions, Floats]]
     """For a parameter of MC statistics, the cells whose scores make its own, and their shares."""
     means: Floats
-    kinds: Indices
+    kinds: Positions
     weights: Floats
 
 
@@ -136,7 +134,7 @@ def _unlike_count(
 
 def _named_cells(
     experiments: Mapping[float, Experiment], counts: Mapping[float, Floats]
-) -> tuple[Floats, dict[float, tuple[Indices, Indices]]]:
+) -> tuple[Floats, dict[float, tuple[Positions, Positions]]]:
     names: dict[str, int] = {}
     places = {}
     for mass, experiment in experiments.items():
@@ -148,7 +146,7 @@ def _named_cells(
 
 def _cells(
     split: Split, counts: Mapping[float, Floats]
-) -> tuple[Floats, dict[float, tuple[Indices, Indices]]]:
+) -> tuple[Floats, dict[float, tuple[Positions, Positions]]]:
     """Return means that sum to every bin's background, though some cells' yields are negative.
 
     The cells are scaled to each mass in turn. What a bin still lacks is a cell of its own.
@@ -171,7 +169,9 @@ def _cells(
     return np.concatenate([means, *rests]), places
 
 
-def _cell_scores(split: Split, mass: float, names: list[str]) -> dict[int, tuple[Indices, Floats]]:
+def _cell_scores(
+    split: Split, mass: float, names: list[str]
+) -> dict[int, tuple[Positions, Floats]]:
     found = {}
     for index, name in enumerate(split.mc_parameters[mass]):
         cells = np.flatnonzero(split.bins[mass] == index)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammaincinv, ndtr
 
-from hepstatlim.studies.propagation import Floats
+from hepstatlim.model.arrays import Floats
 
 _POINTS = 2**13
 _DEPTH = 40.0  # the smallest quantile of a variance that is reached is exp(-40)

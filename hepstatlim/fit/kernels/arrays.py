@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.interpolation import FLOORED
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a negative index
-Flags = NDArray[np.bool_]
 
 UNCONSTRAINED = 255
 _TRIALS, _MOST_WELLS = 32, 64  # room for what `minima` tries and finds

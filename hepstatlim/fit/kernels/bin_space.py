@@ -6,19 +6,12 @@ With B = W^1/2 J D^-1/2, Woodbury's identity inverts it through 1 + B B', which 
 
 import math
 
-from hepstatlim.fit.kernels.arrays import (
-    CURVATURE,
-    Curvature,
-    Flags,
-    Floats,
-    Indices,
-    Point,
-    Tables,
-)
+from hepstatlim.fit.kernels.arrays import CURVATURE, Curvature, Indices, Point, Tables
 from hepstatlim.fit.kernels.compiling import helper, lean
 from hepstatlim.fit.kernels.slopes import set_damping, yield_slopes
 from hepstatlim.fit.kernels.solver import ZERO, backward, cholesky, forward
 from hepstatlim.fit.kernels.vectors import add_into, dot
+from hepstatlim.model.arrays import Flags, Floats
 
 # The least element of D, in units of the damping, with a constraint and without.
 _CONSTRAINED, _FREE = 0.5, 1e-4

@@ -5,8 +5,9 @@ The other kernels differentiate in the stand-ins too. Those derivatives are then
 operands, last step first (Gower and Mello, Optim. Methods Softw. 27 (2012) 233).
 """
 
-from hepstatlim.fit.kernels.arrays import Floats, Indices
+from hepstatlim.fit.kernels.arrays import Indices
 from hepstatlim.fit.kernels.compiling import helper, lean
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formulas import operation
 
 

@@ -13,7 +13,6 @@ from hepstatlim.fit.kernels.arrays import (
     TEMPLATE_SLOPE,
     UNCONSTRAINED,
     VALUE,
-    Floats,
     Indices,
     Point,
     Problem,
@@ -24,6 +23,7 @@ from hepstatlim.fit.kernels.compiling import helper, inlined, kernel, lean
 from hepstatlim.fit.kernels.forms import pull_template, shape_template
 from hepstatlim.fit.kernels.noise import add_noise
 from hepstatlim.fit.kernels.wall import envelope
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import constraint_deviance, poisson_deviance
 from hepstatlim.model.interpolation import (
     LINEAR,

@@ -11,9 +11,9 @@ from hepstatlim.fit.kernels.arrays import (
     TEMPLATE_CURVATURE,
     TEMPLATE_PULL,
     TEMPLATE_SLOPE,
-    Floats,
 )
 from hepstatlim.fit.kernels.compiling import helper, lean
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.interpolation import FLOORED, LOGARITHMIC, template_floor
 
 # The floor's corner is rounded over this fraction of a cell's largest shift, above the floor.

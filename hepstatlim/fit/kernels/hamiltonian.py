@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Flags, Floats, Indices, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Indices, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import helper, kernel
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.vectors import add_into, copy_into
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import poisson_deviance
 from hepstatlim.model.interpolation import factor
 

@@ -15,7 +15,6 @@ from hepstatlim.fit.kernels.arrays import (
     TEMPLATE_CURVATURE,
     TEMPLATE_PULL,
     Curvature,
-    Floats,
     Indices,
     Point,
     Tables,
@@ -26,6 +25,7 @@ from hepstatlim.fit.kernels.deviance import gradient, nonzero
 from hepstatlim.fit.kernels.noise import add_noise_curvature
 from hepstatlim.fit.kernels.slopes import add_cell_slopes, set_damping, yield_slopes
 from hepstatlim.fit.kernels.vectors import add_into
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.interpolation import FLOORED
 
 

@@ -11,13 +11,13 @@ from hepstatlim.fit.kernels.arrays import (
     SHIFT_PULL,
     VALUE,
     Curvature,
-    Floats,
     Point,
     Problem,
     Tables,
 )
 from hepstatlim.fit.kernels.compiling import helper, kernel, lean
 from hepstatlim.fit.kernels.deviance import deviance, nonzero, pull_samples, run_sum
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.interpolation import COEFFICIENTS, factor, steep_even_part
 

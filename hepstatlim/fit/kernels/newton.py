@@ -7,13 +7,14 @@ cheap one of `bin_space` serves until it fails or takes too long.
 
 import math
 
-from hepstatlim.fit.kernels.arrays import Curvature, Flags, Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
 from hepstatlim.fit.kernels.bin_space import factorise_in_bins, solve_in_bins
 from hepstatlim.fit.kernels.compiling import helper, inlined, lean
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
 from hepstatlim.fit.kernels.vectors import add_into, dot
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.interpolation import KINK_WIDTH
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Curvature, Floats, Indices, Point, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Indices, Point, Tables
 from hepstatlim.fit.kernels.compiling import helper, lean
+from hepstatlim.model.arrays import Floats
 
 _NO_NOISE = 1e-30
 _ZERO: Any = np.int64(0)  # numba would compile a function again for the literal 0

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 
-from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import inlined, kernel, lean
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
 from hepstatlim.fit.kernels.newton import newton
 from hepstatlim.fit.kernels.vectors import copy_into
 from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
+from hepstatlim.model.arrays import Floats
 
 Descent = Callable[[Tables, Problem, Floats, Point, Curvature], float]
 

@@ -8,7 +8,6 @@ from hepstatlim.fit.kernels.arrays import (
     TEMPLATE,
     TEMPLATE_SLOPE,
     Curvature,
-    Floats,
     Indices,
     Point,
     Tables,
@@ -17,6 +16,7 @@ from hepstatlim.fit.kernels.chain import fold_slopes
 from hepstatlim.fit.kernels.compiling import helper, lean
 from hepstatlim.fit.kernels.deviance import nonzero, run_sum
 from hepstatlim.fit.kernels.vectors import add_into
+from hepstatlim.model.arrays import Floats
 
 
 @helper

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Curvature, Flags, Floats, Indices
+from hepstatlim.fit.kernels.arrays import Curvature, Indices
 from hepstatlim.fit.kernels.compiling import helper, kernel, lean
+from hepstatlim.model.arrays import Flags, Floats
 
 _SMALLEST_PIVOT = 1e-14
 ZERO: Any = np.int64(0)  # numba would compile a function again for the literal 0

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Curvature, Floats, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import kernel
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.minima import draw_in, factors_positive
 from hepstatlim.fit.kernels.search import newton_search
 from hepstatlim.fit.kernels.vectors import copy_into
+from hepstatlim.model.arrays import Floats
 
 _FENCE = 0.4  # of the way from a toy's own fit to a rival's start
 

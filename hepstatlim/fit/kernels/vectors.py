@@ -1,7 +1,7 @@
 """Steps on vectors, as loops. Slice assignments would add seconds to the compilation."""
 
-from hepstatlim.fit.kernels.arrays import Floats
 from hepstatlim.fit.kernels.compiling import helper, kernel, lean
+from hepstatlim.model.arrays import Floats
 
 
 @kernel

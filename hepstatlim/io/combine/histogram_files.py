@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.io.axis_titles import Axis
 from hepstatlim.io.combine.card import WORKSPACE
 from hepstatlim.io.combine.template_table import read_templates
 from hepstatlim.io.input_limits import BINS
 from hepstatlim.io.text_files import file_status
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError, nearest
 
 _REMEMBERED_FILES = 64
@@ -21,8 +21,8 @@ _REMEMBERED_FILES = 64
 class Histogram(NamedTuple):
     """The bins inside the axis."""
 
-    values: NDArray[np.float64]
-    errors: NDArray[np.float64]
+    values: Floats
+    errors: Floats
     """Not checked, since only autoMCStats reads them."""
 
 
@@ -120,7 +120,7 @@ def _read_root(directory: Any, name: str, path: Path) -> Histogram:
     return _checked(values[1:-1], squares[1:-1], f"{path}:{name}")
 
 
-def _checked(values: NDArray[np.float64], variances: NDArray[np.float64], where: str) -> Histogram:
+def _checked(values: Floats, variances: Floats, where: str) -> Histogram:
     BINS.check(values.size, where)
     if not (abs(values) < 1e100).all():
         raise InputError(f"{where} holds a NaN or an infinity. Check the weights that filled it.")

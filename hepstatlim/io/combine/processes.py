@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.io.combine.card import SHAPE_KINDS, Column, Entry, McStats, Nuisance
 from hepstatlim.io.combine.histogram_files import Histogram
 from hepstatlim.io.combine.parameters import POI
 from hepstatlim.io.combine.templates import Templates
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Form, Linear, Modifier, Norm, Shape
 from hepstatlim.model.samples import Sample, log_ratio
 
-Floats = NDArray[np.float64]
 _UNCHANGED = 1e-3  # a variation's integral this near to the nominal one changes no normalisation
 
 

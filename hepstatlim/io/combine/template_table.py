@@ -5,17 +5,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepstatlim.io.combine.card import number
 from hepstatlim.io.input_limits import CARD_BYTES
 from hepstatlim.io.text_files import read_text
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 HEADINGS = ("channel", "process", "systematic", "bin", "sum_w", "sum_ww")
 
 
-def read_templates(path: Path) -> dict[str, NDArray[np.float64]]:
+def read_templates(path: Path) -> dict[str, Floats]:
     """Return the two sums (rows) in each bin, by the labels joined with colons."""
     (_, heading), *rows = _rows(path)
     columns = _columns(heading)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepstatlim.methods.one_count import Averaged
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import Bin, prior_values
 from hepstatlim.methods.quadrature import Grid
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.parallel import generator
 

@@ -13,8 +13,8 @@ from scipy.special import expit
 from hepstatlim.fit.kernels.hamiltonian import energies
 from hepstatlim.fit.posterior import PosteriorLikelihood
 from hepstatlim.methods.bayes.chains import BATCHES, Chains
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import prior_values
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import constraint_deviance
 
 

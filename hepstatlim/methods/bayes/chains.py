@@ -9,9 +9,10 @@ from scipy.linalg import solve_triangular
 
 from hepstatlim.fit.kernels.arrays import Point
 from hepstatlim.fit.kernels.hamiltonian import Draws, Target, energy, run_chain
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.posterior import PosteriorLikelihood
 from hepstatlim.methods.bayes.laplace import inverse
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options
 from hepstatlim.parallel import generator, spread

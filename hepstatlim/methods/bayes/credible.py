@@ -10,7 +10,7 @@ from scipy.optimize import brentq, minimize_scalar
 from hepstatlim.methods.bayes.density import Density
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.method import Pieces
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 NEAR, FAR = 100.0, 1e6  # the two ranges of the prior that are compared, in units of the limit

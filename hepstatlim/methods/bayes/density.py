@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 _NODES, _WEIGHTS = legendre.leggauss(12)

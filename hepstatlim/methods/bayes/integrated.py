@@ -13,7 +13,7 @@ from hepstatlim.methods.bayes.band import predicted_counts
 from hepstatlim.methods.bayes.belief import Belief, limit_if_proper, upper_level
 from hepstatlim.methods.bayes.marginal import Table, first_guess
 from hepstatlim.methods.bayes.prior import Prior
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
 from hepstatlim.progress import announce

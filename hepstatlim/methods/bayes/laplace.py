@@ -8,12 +8,13 @@ import math
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.posterior import PosteriorLikelihood
 from hepstatlim.fit.profile import Profile, explored, lowest
 from hepstatlim.methods.bayes.credible import FAR
 from hepstatlim.methods.bayes.marginal import NEGLIGIBLE, SPAN
 from hepstatlim.methods.bayes.prior import Prior
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 
 _FITTED = math.log(3e3)  # past this times the start a power law stands in for ill-conditioned fits

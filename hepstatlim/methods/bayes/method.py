@@ -13,7 +13,7 @@ from hepstatlim.methods.bayes.integrated import Integrated
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.keeping import First
 from hepstatlim.methods.method import Ends, Method, Pieces
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options

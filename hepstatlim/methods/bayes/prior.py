@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options

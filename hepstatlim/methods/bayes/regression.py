@@ -16,7 +16,7 @@ from scipy.special import exprel
 from hepstatlim.fit.kernels.hamiltonian import Draws, Space
 from hepstatlim.methods.bayes.chains import BATCHES
 from hepstatlim.methods.bayes.laplace import Laplace
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 
 _LEVELS = (0.003, 0.03, 0.1, 0.24, 0.43, 0.62, 0.79, 0.9, 0.965, 0.997)  # of the knots

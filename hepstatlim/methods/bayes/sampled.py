@@ -20,9 +20,10 @@ from hepstatlim.methods.bayes.marginal import Marginal, posterior_of
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.bayes.sampling import Run
 from hepstatlim.methods.fitting import control_fit
-from hepstatlim.methods.poisson import Floats, log_pmf
+from hepstatlim.methods.poisson import log_pmf
 from hepstatlim.methods.priors import prior_values
 from hepstatlim.methods.reach import largest_strength
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options

@@ -17,7 +17,7 @@ from hepstatlim.methods.bayes.laplace import Laplace
 from hepstatlim.methods.bayes.marginal import Marginal, constraint_scores, count_score, posterior_of
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.bayes.regression import Regression
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options

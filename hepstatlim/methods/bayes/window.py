@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.quadrature import Grid, Sobol, Trapezoid
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.parameters import Parameter
 
 MOST_AXES = 3

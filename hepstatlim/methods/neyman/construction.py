@@ -16,7 +16,7 @@ from hepstatlim.methods.neyman.joint import Joint
 from hepstatlim.methods.neyman.laws import Law
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
 from hepstatlim.methods.neyman.terrain import Terrain
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 Ordering = str | Callable[[Floats, float], Any]

@@ -13,8 +13,8 @@ from scipy.special import logsumexp, ndtri
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
 from hepstatlim.methods.neyman.peaks import peaks
 from hepstatlim.methods.neyman.stencil import Stencil
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.priors import Bin, prior_values
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 
 LogPmf = Callable[[float, Floats], Floats]

@@ -17,8 +17,8 @@ from hepstatlim.methods.neyman.orderings import margin
 from hepstatlim.methods.neyman.refusals import CONTINUOUS, check_construction
 from hepstatlim.methods.neyman.several_bins import SeveralBins
 from hepstatlim.methods.neyman.symmetric import central_pieces, root_n_pieces
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.yields import rescalings
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import COUNTS, Model
 from hepstatlim.model.differences import difference
 from hepstatlim.model.options import Options

@@ -13,7 +13,7 @@ from hepstatlim.methods.neyman.laws import Known
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
 from hepstatlim.methods.neyman.peaks import peaks
 from hepstatlim.methods.neyman.terrain import Terrain
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 
 _STEP = 0.5  # in standard deviations
 _CLOSE_ROWS, _MOST_ROWS, _GROWTH = 24, 130, 1.15

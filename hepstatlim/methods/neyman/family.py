@@ -11,7 +11,7 @@ import numpy as np
 from hepstatlim.methods.neyman.joint import Joint, independent_points
 from hepstatlim.methods.neyman.laws import Known, Law, Sampled
 from hepstatlim.methods.neyman.orderings import NEVER
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 Statistic = Callable[[Floats], Any]

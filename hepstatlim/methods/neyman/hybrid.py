@@ -9,9 +9,10 @@ from scipy.special import gammaln
 
 from hepstatlim.methods.neyman.count_table import LogPmf, depth_for
 from hepstatlim.methods.one_count import Averaged
-from hepstatlim.methods.poisson import Floats, log_at_most, log_pmf
+from hepstatlim.methods.poisson import log_at_most, log_pmf
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid, Trapezoid
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 
 _BLOCK = 2_000_000  # terms held at once

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from hepstatlim.methods.neyman.laws import Known, Law
 from hepstatlim.methods.neyman.orderings import Outcomes
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats, Positions
 
 _TABLE = np.linspace(-6.0, 6.0, 2401)  # the scores at which quantiles are computed
 
@@ -70,7 +69,7 @@ def independent_points(laws: Sequence[Known], toys: int, seed: int) -> Floats:
 
 
 @cache
-def _sobol_scores(dimensions: int, toys: int, seed: int) -> list[tuple[Floats, NDArray[np.intp]]]:
+def _sobol_scores(dimensions: int, toys: int, seed: int) -> list[tuple[Floats, Positions]]:
     """Return the sorted normal scores of each observation, with the rows that they belong in."""
     from scipy.stats import qmc
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 _SCORE_STEP = 0.01

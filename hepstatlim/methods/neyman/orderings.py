@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Flags, Floats
 
 ORDERINGS = ("likelihood-ratio", "central", "upper", "lower", "probability", "shortest")
 
@@ -44,9 +43,7 @@ def margin(
     return math.log(max(min(tails), 1e-300) / (1 - cl))
 
 
-def accepted(
-    ordering: str, outcomes: Outcomes, cl: float, rank: Floats | None = None
-) -> NDArray[np.bool_]:
+def accepted(ordering: str, outcomes: Outcomes, cl: float, rank: Floats | None = None) -> Flags:
     """Return whether each cell is in the acceptance region."""
     if ordering == "shortest" and not _has_one_peak(outcomes, cl):
         low, high = _shortest_range(outcomes, cl)

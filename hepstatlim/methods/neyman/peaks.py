@@ -3,7 +3,7 @@
 import numpy as np
 
 from hepstatlim.methods.neyman.orderings import NEVER
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 
 _POINTS = 5
 

@@ -15,8 +15,8 @@ from scipy.special import ndtri
 
 from hepstatlim.methods.method import Pieces
 from hepstatlim.methods.neyman.inversion import accepted_pieces
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.several_counts import SeveralCounts
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 
 _POINTS = 6
 _OVERSHOOT = 0.1  # how far a peak between two knots can lie above both

@@ -10,7 +10,7 @@ from hepstatlim.methods.method import Ends
 from hepstatlim.methods.neyman.family import Family
 from hepstatlim.methods.neyman.laws import Known, Law
 from hepstatlim.methods.neyman.orderings import NEVER
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 
 _DECADES = 10.0 ** np.r_[-45:-9:4, -9:10, 13:46:4]

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from hepstatlim.methods.poisson import Floats, log_at_least, log_pmf
+from hepstatlim.methods.poisson import log_at_least, log_pmf
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Constraint
 

@@ -15,7 +15,6 @@ from scipy.special import log_ndtr, ndtri
 
 from hepstatlim.methods.keeping import First
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.profiled.band import count_band
 from hepstatlim.methods.profiled.calculator import MANY, known_slopes
 from hepstatlim.methods.profiled.one_bin import OneBin
@@ -23,6 +22,7 @@ from hepstatlim.methods.profiled.projection import berger_boos, projected
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data
 from hepstatlim.methods.profiled.search import Search
 from hepstatlim.methods.selection import obstacle_to_profiled_sum
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import ONE_SIDED, Options

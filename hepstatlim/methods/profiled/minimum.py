@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import kl_div
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.profiled.yields import Yields
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.parameters import Constraint, Parameter

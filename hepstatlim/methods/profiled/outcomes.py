@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.profiled.axis import Axis
 from hepstatlim.methods.profiled.one_bin import ABSENT, OneBin
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.parameters import Constraint
 

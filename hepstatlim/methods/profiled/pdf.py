@@ -10,8 +10,9 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from hepstatlim.methods.neyman.count_table import LogPmf, Spread
 from hepstatlim.methods.neyman.counting import CountingNeyman
-from hepstatlim.methods.poisson import Floats, log_pmf
+from hepstatlim.methods.poisson import log_pmf
 from hepstatlim.methods.profiled.one_bin import OneBin, obstacle_to_profiling
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options

@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.profiled.one_bin import ABSENT, OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
 from hepstatlim.methods.profiled.ratio import (
@@ -18,6 +17,7 @@ from hepstatlim.methods.profiled.ratio import (
     observed_data,
     with_ties,
 )
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Constraint
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, ndtri_exp
 
-from hepstatlim.methods.poisson import Floats
 from hepstatlim.methods.profiled.minimum import Fitted
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import REACH, Lattice, Point, Weights
+from hepstatlim.model.arrays import Floats
 
 DEEPEST = 20.0
 """Beyond this many standard deviations a tail is taken from the asymptotic formula."""

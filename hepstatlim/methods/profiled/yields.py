@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyfit, polyval
 
-from hepstatlim.methods.poisson import Floats
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.interpolation import SHAPE_KINDS, even_part, norm_coefficients
 from hepstatlim.model.modifiers import Linear, Norm, Shape

@@ -9,7 +9,6 @@ import numpy as np
 
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.laws import Laws
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.minuit import step_sizes
 from hepstatlim.fit.profile import Profile, best_fit, explored, lowest
 from hepstatlim.fit.rivals import with_rivals
@@ -17,6 +16,7 @@ from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.fit.toys import Rival, ToyFitter
 from hepstatlim.fit.yield_likelihood import Fits
 from hepstatlim.methods.regions.plane import Best, Survey, ToyStatistic
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis, checked_axis, two_names
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError, nearest

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.regions.critical import Construction, radius
 from hepstatlim.methods.regions.fluctuation import rise_errors
 from hepstatlim.methods.regions.plane import Plane
 from hepstatlim.methods.regions.survey import survey
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis
 from hepstatlim.model.options import Options
 from hepstatlim.model.region_results import Band, Polylines, Region

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hepstatlim.fit.laws import Laws
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.regions.plane import Plane, Survey, ToyStatistic
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import POISSON
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.regions.plane import Plane
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import POISSON
 
 

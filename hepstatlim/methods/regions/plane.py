@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from hepstatlim.fit.laws import Laws
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.yield_likelihood import Fits
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis
 from hepstatlim.model.parameters import Parameter
 

@@ -5,11 +5,10 @@ root of the deviance changes by about that distance at most, so no minimum hides
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.yield_likelihood import Fits
 from hepstatlim.methods.regions.plane import Plane, Survey
+from hepstatlim.model.arrays import Floats, Positions
 from hepstatlim.model.errors import InputError
 
 _MOST_POINTS = 400_000
@@ -50,9 +49,7 @@ def _fitted(plane: Plane, lines: list[Floats]) -> Fits:
     return Fits(*(column.reshape(points.shape[:2] + column.shape[1:]) for column in fits))
 
 
-def _halved(
-    plane: Plane, lines: list[Floats], fits: Fits, axis: int, gaps: NDArray[np.intp]
-) -> Fits:
+def _halved(plane: Plane, lines: list[Floats], fits: Fits, axis: int, gaps: Positions) -> Fits:
     """Put a line into the middle of some gaps, and return the fits with those along it."""
     middles = (lines[axis][gaps] + lines[axis][gaps + 1]) / 2
     more = _fitted(plane, [middles, lines[1]] if axis == 0 else [lines[0], middles])

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from iminuit import Minuit
-from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.yield_likelihood import Fits, YieldLikelihood
 from hepstatlim.methods.regions.plane import Best, Survey, ToyStatistic
+from hepstatlim.model.arrays import Floats, Positions
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.yield_model import YieldModel
@@ -124,7 +123,7 @@ class _ToyStatistic:
         np.minimum.at(lowest, rows, free.deviance)
         return np.where(settled, held.deviance - lowest, np.nan)
 
-    def _starts(self, x: Floats, yields: Floats, data: Floats) -> tuple[NDArray[np.intp], Floats]:
+    def _starts(self, x: Floats, yields: Floats, data: Floats) -> tuple[Positions, Floats]:
         """Return the toy and the parameters of each start. The first candidate is the truth."""
         likelihood, laws = self._likelihood, self._likelihood.laws
         means = likelihood.expected(yields, x[:, 2:])
@@ -174,7 +173,7 @@ def _spacing(lines: Sequence[Floats], x: Floats) -> Floats:
     return np.column_stack([np.interp(x[:, i], at, np.gradient(at)) for i, at in enumerate(lines)])
 
 
-def _distinct(places: Floats, alike: float) -> NDArray[np.intp]:
+def _distinct(places: Floats, alike: float) -> Positions:
     """Return the first row in each cell of a lattice, laid over a projection that keeps lengths."""
     if places.shape[1] > 6:
         places = places @ generator(0).normal(0, 6**-0.5, (places.shape[1], 6))

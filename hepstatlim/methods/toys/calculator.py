@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.asymptotic import Asymptotic
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.reach import strength_for
@@ -15,6 +14,7 @@ from hepstatlim.methods.toys.ensembles import Source
 from hepstatlim.methods.toys.pool import Pool
 from hepstatlim.methods.toys.slopes import end_slopes
 from hepstatlim.methods.toys.study import Study
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options

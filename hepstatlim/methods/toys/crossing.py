@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.toys.pool import Pool
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.toys import expected_counts
 from hepstatlim.methods.priors import prior_values
 from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 
 _FARTHEST_LEAN = -1e4

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import expit
 
 from hepstatlim.fit.compiled import BinnedLikelihood
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.methods.fitting import control_fit
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.errors import InputError

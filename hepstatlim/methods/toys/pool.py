@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.fit.rivals import with_rivals
 from hepstatlim.methods.toys.ensembles import Ensemble, Source, Toys
 from hepstatlim.methods.toys.statistics import Statistic
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.parallel import generator, spread
 from hepstatlim.progress import announce

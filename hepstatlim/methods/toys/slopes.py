@@ -10,10 +10,10 @@ import math
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.toys.crossing import Target
 from hepstatlim.methods.toys.ensembles import Frequentist
 from hepstatlim.methods.toys.pool import Pool
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Norm
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepstatlim.fit.likelihood import Floats, Minimum
+from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.toys import ToyFitter
 from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.model.arrays import Floats
 
 # The lowest signal strength of the fit that each statistic is measured from.
 _FLOORS = {"q-tilde": 0.0, "t-tilde": 0.0, "q0": 0.0, "q": -math.inf, "t": -math.inf}

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hepstatlim.fit.likelihood import Floats
 from hepstatlim.methods.toys.ensembles import Frequentist, Hybrid, Source
 from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.methods.toys.pool import Pool
 from hepstatlim.methods.toys.statistics import Statistic
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
 
