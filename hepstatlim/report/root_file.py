@@ -1,7 +1,7 @@
 """``limits.root``: the limits as graphs, and the covariance and the yields as histograms."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.result import Scan
 from hepstatlim.limit.surfaces import ERROR, EXPECTED, THEORY
-from hepstatlim.limit.yields import Yields
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
 from hepstatlim.report.labels import as_root, file_names, literal
 from hepstatlim.report.limit_tables import place_columns
+from hepstatlim.report.root_yields import events_in
 from hepstatlim.report.table import Column
 
 Objects = Iterator[tuple[str, Any]]
@@ -42,7 +42,7 @@ def root_content(result: Scan | Grid, at: int) -> bytes:
     """Return the file, with the yields of one point."""
     objects = _of_scan(result) if isinstance(result, Scan) else _of_grid(result)
     with uproot.recreate(stream := _KeptOpen()) as file:
-        for key, content in (*objects, *_by_point(result), *_yields(result.yields, at)):
+        for key, content in (*objects, *_by_point(result), *_yields(result, at)):
             file[key] = content
         if result.injected:
             file["injected"] = f"The data are the prediction for {result.injected}"
@@ -128,23 +128,18 @@ def _by_point(result: Scan | Grid) -> Objects:
             yield "covariance", _histogram(axes, "covariance of the limits", matrix)
 
 
-def _yields(points: Sequence[Mapping[str, Yields]], at: int) -> Objects:
-    channels = points[at] if points else {}
+def _yields(result: Scan | Grid, at: int) -> Objects:
+    channels = result.yields[at] if result.yields else {}
     for folder, (channel, yields) in zip(file_names(channels), channels.items(), strict=True):
         bins: list[Any] = [hist.axis.Regular(size := len(yields.signal), 0, size, label="Bin")]
         if yields.edges:
             bins = [hist.axis.Variable(yields.edges, label=as_root(yields.variable))]
-        samples = [
-            ("data", yields.observed),
-            ("signal", yields.signal),
-            *yields.backgrounds.items(),
-        ]
-        keys = file_names(name for name, _ in samples)
-        for key, (name, events) in zip(keys, samples, strict=True):
-            if events is not None:
-                title = as_root(literal(f"{name} in {channel}")) + ", nominal" * (key != "data")
-                variances = events if key == "data" else 0.0
-                yield f"yields/{folder}/{key}", _histogram(bins, title, events, variances)
+        samples = list(events_in(result, at, channel))
+        keys = file_names(sample.name for sample in samples)
+        for key, (name, remark, values, variances) in zip(keys, samples, strict=True):
+            if values is not None:
+                title = as_root(literal(f"{name} in {channel}")) + remark
+                yield f"yields/{folder}/{key}", _histogram(bins, title, values, variances)
 
 
 def _graph(line: Floats, title: str, labels: Sequence[str]) -> Any:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from dataclasses import replace
 from io import BytesIO, StringIO
 
 import numpy as np
@@ -16,10 +17,15 @@ from made_scans import made_limit, made_scan
 from hepstatlim import Theory
 from hepstatlim.limit.grid_assembly import assemble_grid
 from hepstatlim.limit.grid_theory import grid_theory
-from hepstatlim.limit.yields import Yields
+from hepstatlim.limit.yields import Yields, yields_of
+from hepstatlim.model.binned import Model
 from hepstatlim.model.formatting import pdg_rounded
+from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
+from hepstatlim.model.parameters import UNIT_GAUSSIAN, Constraint, Parameter
+from hepstatlim.model.samples import Channel, Sample
 from hepstatlim.report.labels import as_html, as_latex, as_root, as_text, literal
 from hepstatlim.report.latex import latex_table
+from hepstatlim.report.root_file import root_content
 from hepstatlim.report.table import Column, Table, csv_text, written
 
 TEX = st.lists(
@@ -149,6 +155,35 @@ def test_the_root_file_of_a_scan():
         assert file["covariance"].values().ravel() == pytest.approx([0.01, 0.04, 0.04, 0.16])
         assert file["yields/SR/data"].values().tolist() == [3, 4]
         assert file["yields/SR/data_2"].values().tolist() == [1.5, 2.5]
+        assert file["yields/SR/signal"].title == "signal in SR, nominal, errors unknown"
+
+
+def test_the_samples_in_the_root_file_have_their_errors():
+    lumi, jes = Norm("lumi", 0.9, 1.1), Shape("jes", (97.0, 41.0), (103.0, 39.0))
+    samples = (
+        Sample("ggH", (10.0, 20.0), (Linear("mu"), lumi, Norm("qcd", 0.8, 1.2))),
+        Sample("VBF", (5.0, 0.0), (Linear("mu"), lumi)),
+        Sample("top", (100.0, 40.0), (jes, PerBin(("g", None)))),
+        Sample("fakes", (9.0, 9.0)),
+    )
+    parameters = (
+        Parameter("mu", lower=0.0),
+        Parameter("g", constraint=Constraint.gaussian(1.0, 0.04)),
+        *(Parameter(name, 0.0, constraint=UNIT_GAUSSIAN) for name in ("lumi", "qcd", "jes")),
+    )
+    model = Model((Channel("SR", samples, (121.0, 49.0)),), parameters, unit="pb")
+    events = yields_of(model, blind=False, signal_scale=1e-3)
+    scan = made_scan({1.0: 0.5}, yields=(events,), models=(model,))
+    scan = replace(scan, limits=tuple(replace(x, unit="fb") for x in scan.limits))
+    expected = {
+        "data": [11, 7],
+        "signal": [1e-3 * math.hypot(1 + 0.5, 2), 1e-3 * math.hypot(2, 4)],
+        "top": [math.hypot(3, 4), 1],
+        "fakes": [0, 0],
+    }
+    with uproot.open(BytesIO(root_content(scan, 0))) as file:
+        for name, errors in expected.items():
+            assert file[f"yields/SR/{name}"].errors() == pytest.approx(errors)
 
 
 def test_the_root_file_of_a_blind_scan_has_no_observed_object():
