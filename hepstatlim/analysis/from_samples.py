@@ -17,14 +17,8 @@ from hepstatlim.analysis.sums import Sums
 from hepstatlim.analysis.trials import Trials
 from hepstatlim.analysis.variations import completed, envelope
 from hepstatlim.analysis.work import Work
-from hepstatlim.analysis.yields import (
-    DATA,
-    SIGNAL,
-    RegionYields,
-    Varied,
-    Yield,
-    Yields,
-)
+from hepstatlim.analysis.yields import DATA, SIGNAL, RegionYields, Varied, Yield, Yields
+from hepstatlim.io.tex import literal
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Linear
@@ -66,7 +60,7 @@ class SampleAnalysis:
 
     def _axis(self, name: str) -> tuple[tuple[float, ...] | None, str]:
         region = self._document.regions[name]
-        edges, variable = region.bins or None, (region.variable or "").replace("$", r"\$")
+        edges, variable = region.bins or None, literal(region.variable or "")
         if isinstance(self._reader, Histograms):
             edges, variable = self._reader.binning.axis(name)
         return edges, region.x_label or variable

@@ -20,8 +20,8 @@ from hepstatlim.plot.text import point_label
 from hepstatlim.report.document import json_text
 from hepstatlim.report.files import report_files
 from hepstatlim.report.folder import check_writable, write_files
-from hepstatlim.report.labels import file_names
 from hepstatlim.report.limit_tables import place_label
+from hepstatlim.report.naming import file_names
 from hepstatlim.report.outline import Outline
 from hepstatlim.report.page import Figure
 

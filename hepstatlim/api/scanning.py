@@ -14,6 +14,7 @@ from hepstatlim.api.masses import Point, settled, versions
 from hepstatlim.api.places import Placed, from_models, from_patchset, index_of
 from hepstatlim.api.preparing import prepared
 from hepstatlim.api.sources import Keywords
+from hepstatlim.io.tex import literal
 from hepstatlim.io.units import PICOBARNS, conversion
 from hepstatlim.limit.comparing import Conclude, comparison
 from hepstatlim.limit.limit_set import LimitSet
@@ -26,7 +27,7 @@ from hepstatlim.model.checks import choice
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError, StatisticsWarning
 from hepstatlim.plot.choices import changes_of
-from hepstatlim.plot.text import check_labels, literal
+from hepstatlim.plot.text import check_labels
 from hepstatlim.report.folder import check_writable
 
 if TYPE_CHECKING:

@@ -63,8 +63,9 @@ def diagnose(
         For the projection: constant (default), sqrt, none or a number, or each as NUISANCES=RULE.
     """
     from hepstatlim.api.sources import texts_in
+    from hepstatlim.io.tex import literal
     from hepstatlim.plot.choices import changes_of
-    from hepstatlim.plot.text import check_labels, literal, point_label
+    from hepstatlim.plot.text import check_labels, point_label
     from hepstatlim.report.folder import write_files
 
     texts, samples = texts_in(file) if output else ({}, {})

@@ -117,7 +117,7 @@ def plot(
 
 
 def _names(files: list[Path], given: list[str] | None) -> list[str]:
-    from hepstatlim.plot.text import literal
+    from hepstatlim.io.tex import literal
 
     places = (file.absolute().parent if file.name == "limits.json" else file for file in files)
     names = given or [

@@ -1,4 +1,4 @@
-"""The axis of a stored histogram, with its title as a label: text with TeX between dollar signs."""
+"""The axis of a stored histogram, with its title as a label."""
 
 import re
 from typing import NamedTuple
@@ -6,16 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hepstatlim.io.tex import GREEK
+
 _UNTITLED = re.compile(r"Axis \d+|[xyz]axis|None")
 _WORD = re.compile(r"(?:\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}|\S)+")
 _TLATEX = re.compile(r"[#\\][A-Za-z]|[_^]\{")
 _FONTS = re.compile(r"#(?:it|bf|rm|(?:font|scale|color|kern|lower)\[[^]]*\])(?=\{)")
 # ROOT ends a command at the end of its name, and TeX only at the end of the letters.
-_BEFORE_LETTERS = re.compile(
-    r"#(?:alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau"
-    r"|upsilon|phi|chi|psi|omega|rightarrow|times|pm)(?=[a-z])",
-    re.IGNORECASE,
-)
+_BEFORE_LETTERS = re.compile(f"(?i)#(?:{GREEK}|rightarrow|times|pm)(?=[a-z])")
 _LONGEST = 200
 
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.errors import InputError, nearest
+
+Json = dict[str, Any]
 
 
 def entry(holder: Any, key: str, kind: type, where: str, default: Any = None) -> Any:
@@ -29,9 +31,16 @@ def numbers(values: Any, where: str) -> tuple[float, ...]:
         raise InputError(f"{where} holds a number that is too large. Correct it.") from None
 
 
-def named(holder: Any, key: str, where: str) -> dict[str, dict[str, Any]]:
+def lookup(table: Json, name: Any, kind: str) -> Any:
+    """Return what a name refers to, or offer the nearest names."""
+    if not isinstance(name, str) or name not in table:
+        raise InputError(f"There is no {kind} {name!r:.60}. {nearest(name, table)}")
+    return table[name]
+
+
+def named(holder: Any, key: str, where: str) -> dict[str, Json]:
     """Return a list of JSON objects by their names. A list that is absent is empty."""
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, Json] = {}
     for item in entry(holder, key, list, where, default=[]):
         name = entry(item, "name", str, f"{where}: each of {key!r}")
         if found.setdefault(name, item) != item:

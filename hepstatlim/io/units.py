@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hepstatlim.model.errors import InputError
 
 PICOBARNS = {"mb": 1e9, "ub": 1e6, "nb": 1e3, "pb": 1.0, "fb": 1e-3, "ab": 1e-6}
-_INVERSE_BARNS = ("mb", "ub", "nb", "pb", "fb", "ab")  # each a thousand times the one before
-ENERGY_UNITS = {unit.lower(): unit for unit in ("keV", "MeV", "GeV", "TeV")}
+_GEV = {"keV": 1e-6, "MeV": 1e-3, "GeV": 1.0, "TeV": 1e3}
+_ENERGY_UNITS = {unit.lower(): unit for unit in _GEV}
 
 _NUMBER_FIRST = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)(.*)")
 _INVERSE = re.compile(r"(?:1?/|inv|i)(?P<before>.b)|(?P<after>.b)(?:\^|\*\*)?[{(]?-1[})]?")
@@ -89,9 +89,15 @@ def luminosity(text: object) -> Luminosity:
 def energy(text: object) -> str:
     """Return an energy spelt as in "13 TeV"."""
     number, unit = _split(text)
-    if not (number > 0 and unit in ENERGY_UNITS):
+    if not (number > 0 and unit in _ENERGY_UNITS):
         raise InputError(f'{text!r} is not an energy with its unit, such as "13 TeV".')
-    return f"{number:.10g} {ENERGY_UNITS[unit]}"
+    return f"{number:.10g} {_ENERGY_UNITS[unit]}"
+
+
+def in_gev(text: str) -> float:
+    """Return an energy as a number of GeV."""
+    number, unit = energy(text).split()
+    return float(f"{float(number) * _GEV[unit]:.10g}")
 
 
 def luminosity_label(text: str) -> str:
@@ -101,7 +107,7 @@ def luminosity_label(text: str) -> str:
     ('36.1 fb$^{-1}$', 'up to 3 ab$^{-1}$')
     """
     with suppress(InputError):
-        text = _natural(*luminosity(text), _INVERSE_BARNS).replace(" ", " /")
+        text = _natural(*luminosity(text), tuple(PICOBARNS)).replace(" ", " /")
     text = re.sub(r"\s*/\s*([munpfa]?b)\b", r" \1$^{-1}$", text)
     return text.replace(" ub$", " \N{GREEK SMALL LETTER MU}b$")
 
@@ -109,10 +115,11 @@ def luminosity_label(text: str) -> str:
 def natural_energy(text: str) -> str:
     """Return an energy in the unit that puts it between 1 and 1000."""
     number, unit = energy(text).split()
-    return _natural(float(number), unit, tuple(ENERGY_UNITS.values()))
+    return _natural(float(number), unit, tuple(_GEV))
 
 
 def _natural(number: float, unit: str, ladder: tuple[str, ...]) -> str:
+    """Choose among units that differ by factors of 1000."""
     given = ladder.index(unit)
     best = min(max(given + math.floor(math.log10(number) / 3), 0), len(ladder) - 1)
     return f"{number * 1000.0 ** (given - best):.6g} {ladder[best]}"

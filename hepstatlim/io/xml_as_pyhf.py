@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from hepstatlim.io.histfactory_xml import Configuration
+from hepstatlim.io.json_entries import Json
 from hepstatlim.io.xml_files import Element
-
-Json = dict[str, Any]
 
 
 def workspace_of(xml: Configuration) -> Json:

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.interpolation import spaced
 from hepstatlim.limit.labels import look_of
@@ -25,7 +26,7 @@ from hepstatlim.plot.files import formats_of, rendered
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.parts import ERROR_BLUE, GREEN, THEORY_RED, YELLOW
 from hepstatlim.plot.style import labelled
-from hepstatlim.plot.text import literal, observed_label, user_label, with_unit
+from hepstatlim.plot.text import observed_label, user_label, with_unit
 from hepstatlim.plot.ticks import number_axis
 
 _BANDS = ("error", "expected", "both")

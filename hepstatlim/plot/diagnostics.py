@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from hepstatlim.model import curve_results, parameter_results
+from hepstatlim.model import curve_results, parameter_results, statistic_results
 from hepstatlim.model.diagnostic import Diagnostic
 from hepstatlim.model.yield_results import FittedYields
 from hepstatlim.plot import diagnostics_curves as curves
@@ -28,8 +28,8 @@ _DRAW: dict[type[Diagnostic], Callable[..., Axes]] = {
     parameter_results.Breakdown: parameters.breakdown,
     curve_results.LikelihoodScan: curves.likelihood_scan,
     curve_results.CLsCurve: curves.cls_curve,
-    curve_results.StatisticDistributions: curves.statistic_distributions,
-    curve_results.GoodnessOfFit: curves.goodness_of_fit,
+    statistic_results.StatisticDistributions: curves.statistic_distributions,
+    statistic_results.GoodnessOfFit: curves.goodness_of_fit,
     curve_results.Projection: curves.projection,
 }
 

@@ -10,15 +10,10 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import chdtr, chdtri
 
 from hepstatlim.model.arrays import Floats
-from hepstatlim.model.curve_results import (
-    CLsCurve,
-    GoodnessOfFit,
-    LikelihoodScan,
-    Projection,
-    StatisticDistributions,
-)
+from hepstatlim.model.curve_results import CLsCurve, LikelihoodScan, Projection
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent, rounded
+from hepstatlim.model.statistic_results import GoodnessOfFit, StatisticDistributions
 from hepstatlim.plot.canvas import GREY, PURPLE
 from hepstatlim.plot.choices import changes_of
 from hepstatlim.plot.diagnostics_parts import (

@@ -8,13 +8,14 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.diagnostic import Diagnostic
 from hepstatlim.model.errors import InputError
 from hepstatlim.plot.experiments import add_header
 from hepstatlim.plot.figure import new_figure
 from hepstatlim.plot.legend import Entry
 from hepstatlim.plot.style import style_of
-from hepstatlim.plot.text import check_labels, literal, minus, user_label, with_unit
+from hepstatlim.plot.text import check_labels, minus, user_label, with_unit
 
 Labels = Mapping[str, str] | None
 Kind = TypeVar("Kind", bound=Diagnostic)

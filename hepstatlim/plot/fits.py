@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.axes import Axes
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
@@ -15,7 +16,7 @@ from hepstatlim.model.formatting import rounded
 from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import styled
-from hepstatlim.plot.text import literal, minus, user_label
+from hepstatlim.plot.text import minus, user_label
 
 Shown = TypeVar("Shown", Estimates, EstimatorStudy)
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.curves import fine_grid
 from hepstatlim.limit.interpolation import Curve
 from hepstatlim.limit.labels import Look, look_of
@@ -16,14 +17,7 @@ from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED, Canvas, has_
 from hepstatlim.plot.choices import WITH_ERROR, WITH_EXPECTED, changes_of, parts_of, restyled
 from hepstatlim.plot.parts import Parts, Pen
 from hepstatlim.plot.style import along_mass
-from hepstatlim.plot.text import (
-    check_labels,
-    legend_title,
-    literal,
-    observed_label,
-    quantity,
-    with_unit,
-)
+from hepstatlim.plot.text import check_labels, legend_title, observed_label, quantity, with_unit
 
 _COMPONENT_LOOKS = ((BLUE, "s", "--"), (ORANGE, "^", "-."), (RED, "v", ":"), (PURPLE, "D", "--"))
 _OTHERS_LOOK = (GREY, "x", "-.")

@@ -6,6 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.bayes_results import Posterior, PriorSensitivity
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
@@ -13,7 +14,7 @@ from hepstatlim.model.formatting import percent
 from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import styled
-from hepstatlim.plot.text import literal, with_unit
+from hepstatlim.plot.text import with_unit
 
 _LOOKS = ((BLUE, "-"), (ORANGE, "--"), (RED, "-."), (PURPLE, ":"), (GREY, "-"), ("k", "--"))
 _SHOWN = 0.995

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
@@ -17,7 +18,7 @@ from hepstatlim.model.region_results import Region
 from hepstatlim.plot.canvas import BLUE, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry
 from hepstatlim.plot.style import styled
-from hepstatlim.plot.text import check_labels, literal, user_label
+from hepstatlim.plot.text import check_labels, user_label
 
 _LOOKS: tuple[tuple[str, Any], ...] = (("k", "-"), (RED, "--"), (PURPLE, "-."), (ORANGE, ":"))
 _METHODS = {"feldman-cousins": "Feldman-Cousins", "likelihood": "Likelihood"}

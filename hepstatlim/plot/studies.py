@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.style import styled
-from hepstatlim.plot.text import literal, user_label, with_unit
+from hepstatlim.plot.text import user_label, with_unit
 from hepstatlim.studies.comparison import finite_ends
 from hepstatlim.studies.method_results import Coverage, MethodComparison
 

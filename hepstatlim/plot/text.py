@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from hepstatlim.io import units
+from hepstatlim.io.tex import GREEK, MATH, literal, mass_symbol
 from hepstatlim.limit.labels import look_of
 from hepstatlim.limit.ranges import ExcludedRange, MassLimit, conclusion
 from hepstatlim.limit.result import Scan
@@ -17,13 +18,8 @@ from hepstatlim.model.formatting import percent
 RANGES_QUOTED = 3
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
-_MATH = re.compile(r"(?<!\\)\$.*?(?<!\\)\$")
 _PRIME = re.compile(r"\^\\prime(?![a-z])|\^\{\\prime\}|(?<!\\)'")
-_STRAY_TEX = re.compile(
-    r"[#\\](alpha|beta|gamma|delta|epsilon|eta|theta|kappa|lambda|mu|nu|pi|rho|sigma|tau|phi|chi"
-    r"|psi|omega|bar|tilde|sqrt|times|rightarrow|ell|mathrm)(?![a-z])",
-    re.IGNORECASE,
-)
+_STRAY_TEX = re.compile(rf"(?i)[#\\]({GREEK}|bar|tilde|sqrt|times|rightarrow|ell|mathrm)(?![a-z])")
 _WITHOUT_UNIT = {
     "luminosity": (re.compile(r"\s*[\d.]+\s*([munpfa]?b\s*)?"), "139 /fb"),
     "energy": (re.compile(r"\s*[\d.]+\s*"), "13 TeV"),
@@ -43,7 +39,7 @@ def check_labels(labels: Mapping[str, str], theory: Theory | None) -> None:
                 f"{key} {label!r} holds a control character where a backslash was probably meant. "
                 "Write TeX in single quotes in TOML, and as r'...' in Python."
             )
-        if stray := _STRAY_TEX.search(_MATH.sub("", label) if _has_math(label) else label):
+        if stray := _STRAY_TEX.search(MATH.sub("", label) if _has_math(label) else label):
             raise InputError(
                 f"{key} '{label}' would print {stray[0]} as it stands. Write TeX with a backslash "
                 rf"between two dollar signs, as in $\{stray[1]}$."
@@ -61,11 +57,6 @@ def check_labels(labels: Mapping[str, str], theory: Theory | None) -> None:
                 ) from None
 
 
-def literal(text: str) -> str:
-    """Return a name so that none of it is read as TeX."""
-    return text.replace("$", r"\$")
-
-
 def minus(text: str) -> str:
     """Return a text with true minus signs. A hyphen within a word stays."""
     return re.sub(r"(?:^|(?<=[ (\[])|(?<=[\d)]e))-", "\N{MINUS SIGN}", text)
@@ -76,7 +67,7 @@ def user_label(label: str) -> str:
     if not _has_math(label):
         return _DOLLAR.sub(r"\\$", label)
     # The fonts' prime is raised already, and would shrink to a speck as a superscript.
-    return _MATH.sub(lambda tex: _PRIME.sub("\N{PRIME}", tex[0]), label)
+    return MATH.sub(lambda tex: _PRIME.sub("\N{PRIME}", tex[0]), label)
 
 
 def with_unit(label: str, unit: str | None) -> str:
@@ -93,8 +84,8 @@ def wrapped(label: str, width: int = 44) -> str:
     lines = []
     for given in label.split("\n"):
         line, length = "", 0.0
-        for word in re.findall(rf"(?:{_MATH.pattern}|\S)+", given):
-            letters = len(_MATH.sub("", word))
+        for word in (found[0] for found in re.finditer(rf"(?:{MATH.pattern}|\S)+", given)):
+            letters = len(MATH.sub("", word))
             size = letters + (len(word) - letters) // 3
             if line and length + size > width:
                 lines.append(line)
@@ -167,8 +158,7 @@ def point_label(labels: Mapping[str, str], mass: float) -> str:
 
 
 def _mass_symbol(labels: Mapping[str, str]) -> str:
-    name = labels.get("mass_label", "")
-    return user_label(name) if re.fullmatch(r"\$[^$]+\$", name) else "$m$"
+    return user_label(mass_symbol(labels.get("mass_label", "")))
 
 
 def _has_math(label: str) -> bool:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.limit_set import LimitSet
-from hepstatlim.report.labels import closed, file_names, literal
+from hepstatlim.report.labels import closed
 from hepstatlim.report.limit_tables import place_columns, place_label
+from hepstatlim.report.naming import file_names
 from hepstatlim.report.table import Cell, Column, Table
 
 

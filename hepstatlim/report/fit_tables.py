@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from hepstatlim.model.curve_results import CLsCurve, StatisticDistributions
+from hepstatlim.io.tex import literal
+from hepstatlim.model.curve_results import CLsCurve
 from hepstatlim.model.diagnostic import Diagnostic
 from hepstatlim.model.parameter_results import Impacts
+from hepstatlim.model.statistic_results import StatisticDistributions
 from hepstatlim.model.yield_results import ChannelYields, FittedYields, Stack
-from hepstatlim.report.labels import as_text, closed, literal
+from hepstatlim.report.labels import as_text, closed
 from hepstatlim.report.table import Cell, Column, Table, key_text, written
 
 

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from io import BytesIO
-from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import yaml
 
-from hepstatlim.io.units import energy, luminosity_label
+from hepstatlim.io.json_entries import Json
+from hepstatlim.io.tex import MATH
+from hepstatlim.io.units import in_gev, luminosity_label
 from hepstatlim.limit.limit_set import LimitSet
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
-from hepstatlim.report.labels import as_text, closed, file_names
+from hepstatlim.report.labels import as_text, closed
 from hepstatlim.report.limit_tables import place_columns
+from hepstatlim.report.naming import distinct, file_names
 from hepstatlim.report.table import AtLeast, Cell, Column, Table, csv_text, key_text, numbers
 from hepstatlim.report.workspaces import Resource
 
@@ -25,11 +27,7 @@ _LONGEST_LOCATION = 256
 _LARGEST_FILE = 10 * 2**20
 _LEAST_BYTES_PER_CELL = 12
 _OMITTED_SHOWN = 8
-_GEV = {"keV": 1e-6, "MeV": 1e-3, "GeV": 1.0, "TeV": 1e3}
 _LIKE_A_RANGE = re.compile(r"[\d\s.eE+-]*-[\d\s.eE+-]*")
-_TEX = re.compile(r"(?<!\\)\$.+?(?<!\\)\$")
-
-Json = dict[str, Any]
 
 
 def submission_files(
@@ -38,10 +36,7 @@ def submission_files(
     """Return the files of a submission by name, with ``submission.yaml`` last."""
     stated: Mapping[str, str] = result.analysis.hepdata if result.analysis else {}
     gev = _in_gev(result.labels.get("energy", ""))
-    keywords = {
-        "cmenergies": gev,
-        "reactions": stated.get("reaction", "")[:_LONGEST_KEYWORD],
-    }
+    keywords = {"cmenergies": gev, "reactions": stated.get("reaction", "")[:_LONGEST_KEYWORD]}
     qualifiers = [
         {"name": name, "value": value} | ({"units": "GeV"} if name == "SQRT(S)" else {})
         for name, value in {
@@ -60,18 +55,12 @@ def submission_files(
                 f"The observed limit is {status} at {number} of {len(statuses)} points. {comment}"
             )
     if not parts:  # a submission needs a table
-        caption = "No point has a finite limit."
-        parts = [
-            Table(
-                "status",
-                "Upper limits",
-                caption,
-                place_columns(result),
-                [Column("Limit", statuses)],
-            )
-        ]
-    files, entries, resources, names = {}, [], list(resources), set[str]()
-    for stem, table in zip(file_names(part.name for part in parts), parts, strict=True):
+        keys, columns = place_columns(result), [Column("Limit", statuses)]
+        parts = [Table("status", "Upper limits", "No point has a finite limit.", keys, columns)]
+    files, entries, resources = {}, [], list(resources)
+    stems = file_names(part.name for part in parts)
+    names = distinct((_name(part.title) for part in parts), " ")
+    for stem, name, table in zip(stems, names, parts, strict=True):
         on_limits = table.name.startswith(("limits", "mass_limits", "contour"))
         data = _data_file(table, qualifiers + level * on_limits)
         if data is None:  # HEPData takes a table this large only as a resource
@@ -82,9 +71,9 @@ def submission_files(
             "observables": "SIG" if table.name == "limits" and result.unit else None
         }
         entry = {
-            "name": _new_name(table.title, names),
+            "name": name,
             "description": _text(table.caption),
-            "keywords": [{"name": name, "values": [x]} for name, x in found.items() if x],
+            "keywords": [{"name": key, "values": [x]} for key, x in found.items() if x],
             "data_file": f"{stem}.yaml",
         }
         if "location" in stated and table.name == "limits":
@@ -113,10 +102,9 @@ def upload(files: Mapping[str, bytes]) -> bytes:
 
 def _in_gev(label: str) -> float | None:
     try:
-        number, unit = energy(label).split()
+        return _shortened(in_gev(label))
     except InputError:  # a plot's label may be any text, such as "7 and 8 TeV"
         return None
-    return _shortened(float(f"{float(number) * _GEV[unit]:.10g}"))
 
 
 def _complete_parts(table: Table) -> Iterator[Table]:
@@ -208,21 +196,16 @@ def _shortened(number: float) -> float:
     return int(number) if number.is_integer() and abs(number) < 2**53 else float(f"{number:.8g}")
 
 
-def _new_name(title: str, taken: set[str]) -> str:
+def _name(title: str) -> str:
     """Return a table's name. It is part of web addresses, so it holds no TeX or markup."""
     words = re.sub(r"[^\w:,+-]+", " ", as_text(title).replace("'", ""), flags=re.ASCII).split()
-    stem = name = " ".join(words)[: _LONGEST_NAME - 6].strip()
-    number = 1
-    while name in taken:
-        name = f"{stem} {(number := number + 1)}"
-    taken.add(name)
-    return name
+    return " ".join(words)[: _LONGEST_NAME - 6].strip()
 
 
 def _text(label: str) -> str:
     """Return a description. HEPData reads these as HTML with TeX between dollar signs."""
     signs = str.maketrans({"<": r"\lt ", ">": r"\gt "})
-    return escape(_TEX.sub(lambda tex: tex[0].translate(signs), closed(label)), quote=False)
+    return escape(MATH.sub(lambda tex: tex[0].translate(signs), closed(label)), quote=False)
 
 
 def _yaml(*documents: Json) -> bytes:

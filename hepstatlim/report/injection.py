@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from hepstatlim.report.labels import literal
+from hepstatlim.io.tex import literal
 from hepstatlim.report.table import Column, Table
 
 _WORDS = {"Observed": "Injected", "observed": "injected", "Data": "Pseudo-data"}

@@ -1,7 +1,7 @@
-r"""A label as HTML, LaTeX or ROOT text.
+"""A label as HTML, LaTeX or ROOT text.
 
-A label is text with TeX between dollar signs, and ``\$`` for the sign itself. Only the TeX that
-this module knows is typeset. Any other is shown as it was written, so no label can run a command.
+Only the TeX that this module knows is typeset. Any other is shown as it was written, so no label
+can run a command.
 """
 
 import re
@@ -10,15 +10,13 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from typing import NamedTuple
 
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-)
+from hepstatlim.io.tex import GREEK, MATH, literal
+
 _SYMBOLS = {
     name: unicodedata.lookup(
         f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.replace('mbda', 'mda')}"
     )
-    for name in _GREEK.split()
+    for name in GREEK.split("|")
 } | {
     "to": "→",
     "rightarrow": "→",
@@ -82,7 +80,6 @@ _IN_LATEX = (
     }
 )
 _LATIN = re.compile(r"[ -~À-ÖØ-öø-ÿĂ-ćČ-ďĘ-ěĞğİŁ-ńŇňŐ-ŕŘ-śŞ-ťŮ-űŹ-ž]")
-_MATH = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.DOTALL)
 _CHARACTER = re.compile(r"[A-Za-z0-9 +\-=<>()\[\]/*.,:;!?|']")
 _LONGEST_MATH = 200
@@ -93,11 +90,6 @@ class _Node(NamedTuple):
 
     name: str
     inner: tuple["_Node", ...] = ()
-
-
-def literal(name: str) -> str:
-    """Return the label that shows a name exactly."""
-    return name.replace("$", r"\$")
 
 
 def closed(label: str) -> str:
@@ -144,25 +136,9 @@ def latex_text(text: str) -> str:
     )
 
 
-def file_names(names: Iterable[str]) -> list[str]:
-    """Return a distinct name of letters, digits and underscores for each of some names.
-
-    >>> file_names(["../SR 1", "sr_1", "ℓ"])
-    ['SR_1', 'sr_1_2', 'unnamed']
-    """  # noqa: RUF002
-    taken: dict[str, str] = {}
-    for name in names:
-        stem = chosen = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80] or "unnamed"
-        number = 1
-        while chosen.lower() in taken:  # some file systems ignore case
-            chosen = f"{stem}_{(number := number + 1)}"
-        taken[chosen.lower()] = chosen
-    return list(taken.values())
-
-
 def _parts(label: str) -> Iterator[tuple[str, tuple[_Node, ...] | None]]:
     """Yield each piece of text with None, and each piece of known TeX with its tree."""
-    for position, text in enumerate(_MATH.split(label)):
+    for position, text in enumerate(MATH.split(label)):
         if position % 2 == 0:
             yield text.replace(r"\$", "$"), None
         elif (math := _parsed(text)) is None:

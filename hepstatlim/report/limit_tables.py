@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.limit_set import LimitSet
 from hepstatlim.limit.ranges import MassLimit
@@ -14,7 +15,7 @@ from hepstatlim.limit.result import Scan
 from hepstatlim.limit.surfaces import ERROR, EXPECTED, THEORY
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
-from hepstatlim.report.labels import closed, literal
+from hepstatlim.report.labels import closed
 from hepstatlim.report.table import AtLeast, Cell, Column, Table, key_text
 
 _LARGEST_MATRIX = 14

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.result import Scan
 from hepstatlim.limit.surfaces import INTERPOLATIONS
@@ -12,7 +13,6 @@ from hepstatlim.model.formatting import percent
 from hepstatlim.model.results import UpperLimit
 from hepstatlim.report import phrases
 from hepstatlim.report import references as ref
-from hepstatlim.report.labels import literal
 from hepstatlim.report.limit_tables import limited_quantity
 from hepstatlim.report.references import Reference
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from hepstatlim.io.tex import literal, mass_symbol
 from hepstatlim.io.units import luminosity_label, natural_energy
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.result import Scan
@@ -16,7 +17,7 @@ from hepstatlim.model.yield_results import FittedYields
 from hepstatlim.report import event_tables, limit_tables
 from hepstatlim.report.fit_tables import channel_tables, diagnostic_table
 from hepstatlim.report.injection import marked
-from hepstatlim.report.labels import closed, literal
+from hepstatlim.report.labels import closed
 from hepstatlim.report.method import Paragraph, method_paragraph
 from hepstatlim.report.page import Figure, Page, Section
 from hepstatlim.report.table import Table
@@ -201,11 +202,10 @@ def _masthead(result: Scan | Grid) -> tuple[str, list[str], str]:
         energy = natural_energy(energy)
     move = r"(?:[\d.]+|\(>[\d.]+\))(?![\de.])"
     headline = re.sub(rf" (\+{move}) (-{move})", r"$^{\1}_{\2}$", literal(result.headline()))
-    symbol = mass if re.fullmatch(r"\$[^$]+\$", mass) else "$m$"
     return (
         f"{owner}: upper limits" if owner else "Upper limits",
         list(filter(None, (luminosity_label(luminosity), energy))),
-        re.sub(r"\bm(?= [<>=] )", lambda _: symbol, headline),
+        re.sub(r"\bm(?= [<>=] )", lambda _: mass_symbol(mass), headline),
     )
 
 

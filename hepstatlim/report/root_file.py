@@ -10,14 +10,16 @@ import numpy as np
 import uproot
 from numpy.typing import ArrayLike
 
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.grid import Grid
 from hepstatlim.limit.result import Scan
 from hepstatlim.limit.surfaces import ERROR, EXPECTED, THEORY
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
-from hepstatlim.report.labels import as_root, file_names, literal
+from hepstatlim.report.labels import as_root
 from hepstatlim.report.limit_tables import place_columns
+from hepstatlim.report.naming import file_names
 from hepstatlim.report.root_yields import events_in
 from hepstatlim.report.table import Column
 

@@ -5,6 +5,7 @@ from io import StringIO
 
 from hepstatlim.limit.limit_set import LimitSet
 from hepstatlim.model.options import BAND
+from hepstatlim.report.table import inert
 
 _SIGMAS = ("minus_2_sigma", "minus_1_sigma", "median", "plus_1_sigma", "plus_2_sigma")
 _OF_TOYS = ("asymptotic", "toys", "failed", "seed")
@@ -20,7 +21,7 @@ def csv_text(scan: LimitSet) -> str:
     of_toys = [*_OF_TOYS, *(f"mc_error_of_expected_{edge}" for edge in edges)] if noisy else []
     writer = csv.writer(text := StringIO(), lineterminator="\n")
     writer.writerow(
-        [*map(_as_text, scan.places), "status", "value", "error", "mc_error"]
+        [*map(inert, scan.places), "status", "value", "error", "mc_error"]
         + [f"expected_{edge}" for edge in edges]
         + ["theory", "unit", "cl", "calculator"]
         + ["injected"] * bool(scan.injected)
@@ -42,8 +43,3 @@ def csv_text(scan: LimitSet) -> str:
             + [None if x.components is None else x.components.get(name, 0.0) for name in names]
         )
     return text.getvalue()
-
-
-def _as_text(heading: str) -> str:
-    """Keep a spreadsheet from reading a patch set's label as a formula."""
-    return heading if heading[:1].isalnum() else f"'{heading}"

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from io import StringIO
 from typing import Any, NamedTuple, Self
 
+from hepstatlim.io.tex import literal
 from hepstatlim.model.formatting import pdg_rounded
-from hepstatlim.report.labels import as_text, closed, literal
+from hepstatlim.report.labels import as_text, closed
 
 Cell = str | float | tuple[Any, ...] | None
 """Plain text, a number, (value, error), (value, error up, error down), or nothing."""

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from hepstatlim.io.pyhf_writing import write_workspace
 from hepstatlim.limit.limit_set import LimitSet
 from hepstatlim.model.binned import Model
-from hepstatlim.report.labels import as_text, file_names
+from hepstatlim.report.labels import as_text
 from hepstatlim.report.limit_tables import place_label
+from hepstatlim.report.naming import file_names
 
 WORKSPACE = "workspace.json"
 

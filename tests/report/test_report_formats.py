@@ -15,6 +15,7 @@ from made_reports import HOSTILE, files_of, submission
 from made_scans import made_limit, made_scan
 
 from hepstatlim import Theory
+from hepstatlim.io.tex import literal
 from hepstatlim.limit.grid_assembly import assemble_grid
 from hepstatlim.limit.grid_theory import grid_theory
 from hepstatlim.limit.yields import Yields, yields_of
@@ -23,7 +24,7 @@ from hepstatlim.model.formatting import pdg_rounded
 from hepstatlim.model.modifiers import Linear, Norm, PerBin, Shape
 from hepstatlim.model.parameters import UNIT_GAUSSIAN, Constraint, Parameter
 from hepstatlim.model.samples import Channel, Sample
-from hepstatlim.report.labels import as_html, as_latex, as_root, as_text, literal
+from hepstatlim.report.labels import as_html, as_latex, as_root, as_text
 from hepstatlim.report.latex import latex_table
 from hepstatlim.report.root_file import root_content
 from hepstatlim.report.table import Column, Table, csv_text, written
