@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepstatlim.analysis.from_objects import same_axis
+from hepstatlim.analysis.efficiency import SAME_MASS
 from hepstatlim.analysis.sample_schema import Region
 from hepstatlim.io.axis_titles import Axis, as_label, axis_of
 from hepstatlim.io.root_templates import Template
@@ -31,7 +31,7 @@ class Binning:
         self._check_axes(template, name, where)
         self._titles[name] = self._titles.get(name) or as_label(template.title)
         for axis in range(1, both.ndim):
-            both = _without_flow(both, axis, region, where)
+            both = without_flow(both, axis, region.overflow, where)
         return both.reshape(2, -1)
 
     def axis(self, name: str) -> Axis:
@@ -57,6 +57,13 @@ class Binning:
             self._axes[name] = template
 
 
+def same_axis(first: Floats, second: Floats) -> bool:
+    """Whether two rows of edges or masses agree as well as float32 can."""
+    if first.shape != second.shape:
+        return False
+    return bool(np.allclose(first, second, rtol=SAME_MASS, atol=1e-12 * np.abs(second).max()))
+
+
 def _rebinned(both: Floats, edges: Floats, wanted: Sequence[float], where: str) -> Floats:
     """Merge bins, and move those outside the wanted edges into the flow bins."""
     found = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
@@ -67,11 +74,12 @@ def _rebinned(both: Floats, edges: Floats, wanted: Sequence[float], where: str) 
     return np.add.reduceat(both, [0, *(found + 1)], axis=1)
 
 
-def _without_flow(both: Floats, axis: int, region: Region, where: str) -> Floats:
+def without_flow(both: Floats, axis: int, overflow: str, where: object) -> Floats:
+    """Return values and variances (rows) with the flow bins of one axis folded in or dropped."""
     both = np.moveaxis(both, axis, 1)
-    if region.overflow == "fold":
+    if overflow == "fold":
         both = np.add.reduceat(both, [0, *range(2, both.shape[1] - 1)], axis=1)
-    elif region.overflow == "error" and both[0, [0, -1]].any():
+    elif overflow == "error" and both[0, [0, -1]].any():
         raise InputError(
             f"{where} has {both[0, 0].sum():g} below its bins and {both[0, -1].sum():g} above. "
             'Set overflow = "fold" in the region to add them to the end bins, or "drop".'

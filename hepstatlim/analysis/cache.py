@@ -12,7 +12,7 @@ import numpy as np
 from hepstatlim import __version__
 from hepstatlim.analysis.sums import CellSums, Sums
 from hepstatlim.analysis.work import CacheOption
-from hepstatlim.io.text_files import replacing
+from hepstatlim.io.drafts import replacing
 from hepstatlim.model.errors import InputError
 from hepstatlim.progress import announce
 

@@ -1,7 +1,8 @@
 """The kinds of value that the keys of an analysis file take."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
@@ -24,21 +25,8 @@ class Table(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                meant = _spelt_out(key, cls.model_fields)
-                raise InputError(f"Unknown key {key!r}. {nearest(meant, cls.model_fields)}")
+                raise InputError(f"Unknown key {key!r}. {nearest(key, cls.model_fields)}")
         return given
-
-
-def _spelt_out(key: str, known: Collection[str]) -> str:
-    """Return the known key that this one abbreviates, as lumi or bkg do, or else this one."""
-
-    def holds_letters(name: str) -> bool:
-        letters = iter(name)
-        return name[0] == short[:1] and all(letter in letters for letter in short)
-
-    short = key.lower()
-    longer = [name for name in known if name.startswith(short)] or filter(holds_letters, known)
-    return min(longer, key=len, default=key)
 
 
 class Variation(NamedTuple):
@@ -55,8 +43,8 @@ def listed(value: Any) -> list[Any]:
 
 def number(value: Any) -> float:
     """Return a finite number, which may stand in quotes."""
-    if isinstance(value, str) and re.fullmatch(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", value.strip()):
-        value = float(value)
+    with suppress(ValueError):  # `finite` refuses any other text
+        value = float(value) if isinstance(value, str) else value
     if isinstance(value, int | float) and abs(value) > MAX_NUMBER:
         raise InputError(f"The value is over {MAX_NUMBER:g}. Give a finite number of real size.")
     return finite(value, "The value")

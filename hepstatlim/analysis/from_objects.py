@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepstatlim.analysis.efficiency import SAME_MASS, Efficiency, read_efficiency
+from hepstatlim.analysis.binning import same_axis, without_flow
+from hepstatlim.analysis.efficiency import Efficiency, read_efficiency
 from hepstatlim.analysis.inputs import Inputs, at_mass
 from hepstatlim.analysis.schema import Estimate, ObjectDocument, ObjectRegion
 from hepstatlim.analysis.yields import SIGNAL, RegionYields, Yield, Yields, raw_counts
@@ -188,21 +189,11 @@ class _RegionReader:
         return bins._replace(values=bins.values[one], variances=variances)
 
     def _without_flow(self, bins: Bins, source: object) -> Bins:
-        if not any(bins.flow) or self._region.overflow == "drop":
+        if not any(bins.flow):
             return bins
-        if self._region.overflow == "error":
-            raise InputError(
-                f"{source} has {bins.flow[0]:g} below its axis and {bins.flow[1]:g} above. "
-                'Set overflow = "fold" to add them to the end bins, or "drop".'
-            )
-        np.add.at(bins.values, [0, -1], bins.flow)
-        if bins.variances is not None:
-            np.add.at(bins.variances, [0, -1], bins.flow_variances)
-        return bins
-
-
-def same_axis(first: Floats, second: Floats) -> bool:
-    """Whether two rows of edges or masses agree as well as float32 can."""
-    if first.shape != second.shape:
-        return False
-    return bool(np.allclose(first, second, rtol=SAME_MASS, atol=1e-12 * np.abs(second).max()))
+        known = bins.variances is not None
+        inside = np.array([bins.values, bins.variances if known else 0 * bins.values])
+        below, above = np.transpose([bins.flow, bins.flow_variances])
+        both = np.column_stack([below, inside, above])
+        values, variances = without_flow(both, 1, self._region.overflow, source)
+        return bins._replace(values=values, variances=variances if known else None)

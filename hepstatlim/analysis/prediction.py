@@ -40,7 +40,7 @@ def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: I
     rows = np.unique(np.column_stack(curve[:4]), axis=0)
     for mass in rows[1:, 0][np.diff(rows[:, 0]) == 0]:
         raise InputError(f"It has two cross sections at the mass {mass:g}. Keep one.")
-    values, down, up = rows[:, 1:].T * units.CrossSection(1.0, stated).to(unit)
+    values, down, up = rows[:, 1:].T * units.conversion(stated, unit)
     for mass in rows[values - down < 0, 0]:
         raise InputError(
             f"At the mass {mass:g} the cross section or its band is negative. "

@@ -10,17 +10,12 @@ from hepstatlim.io import units
 from hepstatlim.io.input_limits import LISTED_NUMBERS
 from hepstatlim.io.theory_table import BANDS
 from hepstatlim.limit.labels import as_label, look_of
-from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.measured import DISTRIBUTIONS
 
 Distribution = Annotated[str, f.one_of(*DISTRIBUTIONS)]
 Choice = Annotated[str, PlainValidator(as_label)]
 Amounts = Annotated[tuple[float, ...], f.each(f.amount)]
-
-
-def _mc_statistics(value: Any) -> str:
-    return choice(value, ("true", "false", "backgrounds"), "value")
 
 
 class General(Table):
@@ -30,7 +25,7 @@ class General(Table):
     energy: f.Energy | None = None
     blind: bool = True
     merge: bool = False
-    mc_statistics: Annotated[str, PlainValidator(_mc_statistics)] = "true"
+    mc_statistics: Annotated[str, f.one_of("true", "false", "backgrounds")] = "true"
     negative_bins: Annotated[str, f.one_of("error", "floor")] = "error"
     empty_bins: Annotated[str, f.one_of("keep", "error", "floor")] = "keep"
     floor: f.Positive = 1e-3

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from hepstatlim.api.loading import FilePath, Source, as_model
 from hepstatlim.io.conversion import Conversion
+from hepstatlim.io.drafts import replacing
 from hepstatlim.io.pyhf_writing import write_workspace
-from hepstatlim.io.text_files import replacing
 from hepstatlim.model.errors import InputError
 
 

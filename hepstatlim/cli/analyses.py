@@ -8,6 +8,7 @@ import hepstatlim as hsl
 from hepstatlim.cli.arguments import SEVERAL, Json, show
 from hepstatlim.cli.output import Output
 from hepstatlim.cli.scans import Reading
+from hepstatlim.io.drafts import replacing
 from hepstatlim.model.errors import InputError
 
 
@@ -21,8 +22,6 @@ def init(*files: str, output: Output = None) -> None:
     output
         The file to write, which must not exist. Default: standard output.
     """
-    from hepstatlim.io.text_files import replacing  # loads NumPy
-
     if output and output.exists():
         raise InputError(f"{output} exists. Move it, or choose another name.")
     text = hsl.draft_analysis(files, folder=output.parent if output else ".")

@@ -9,7 +9,7 @@ import hepstatlim as hsl
 from hepstatlim.cli.arguments import SEVERAL, ComparisonOptions, CoverageOptions, File, Json, show
 from hepstatlim.cli.source import Source
 from hepstatlim.model.errors import InputError
-from hepstatlim.report.folder import check_writable, write_files
+from hepstatlim.report.folder import check_writable, write_file
 
 if TYPE_CHECKING:
     from hepstatlim.model.binned import Model
@@ -127,4 +127,4 @@ def _draw(function: str, result: "Result", path: Path | None) -> None:
 
     with offscreen():
         (content,) = rendered(getattr(hsl.plot, function)(result), "", [path.suffix[1:]]).values()
-    write_files(path.parent, {path.name: content})
+    write_file(path, content)

@@ -12,6 +12,7 @@ import boost_histogram as bh
 import numpy as np
 
 from hepstatlim.io.input_limits import DICT_DEPTH
+from hepstatlim.io.root_objects import finite_contents
 from hepstatlim.io.root_templates import Template
 from hepstatlim.io.uhi_json import UNKNOWN_ERRORS
 from hepstatlim.model.arrays import Floats
@@ -92,8 +93,7 @@ def template_at(source: Any, key: str) -> Template:
             raise InputError(f"{key!r}: There is no category {part!r}. {nearest(part, positions)}")
         place.append(positions[part])
     found = _picked(block.whole, tuple(place))
-    if not np.isfinite(found.values).all():
-        raise InputError(f"{key!r} holds a NaN or an infinity. Check the weights that filled it.")
+    finite_contents(found.values, found.variances, repr(key))
     return found
 
 

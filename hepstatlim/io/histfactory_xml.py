@@ -1,5 +1,6 @@
 """HistFactory's XML files and the histograms that they name, before any program's reading."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from hepstatlim.io.axis_titles import Axis
 from hepstatlim.io.input_limits import Tally
+from hepstatlim.io.locating import located
 from hepstatlim.io.root_arrays import bins_of, x_axis_of
 from hepstatlim.io.root_files import key_of, open_root, reading
 from hepstatlim.io.root_objects import finite_contents
@@ -103,10 +105,8 @@ class Configuration:
         key = "/".join(filter(None, [*folder.split("/"), tag.word(f"HistoName{side}")]))
         if not file:
             raise tag.error("Name its ROOT file with InputFile, here or in the channel.")
-        try:
+        with located(tag.where):
             return self._read(self._folder / file, key, tags[0].word("Name"))
-        except InputError as error:
-            raise tag.error(str(error)) from None
 
     def bin_labels(self, channel: Element) -> list[str]:
         """Return the index of each bin of a channel that has been read, as 3, or 3_0 in 2D."""
@@ -170,21 +170,14 @@ def _working_folder(path: Path, inputs: list[str]) -> Path:
     above = path.parent.resolve().parents
     folders = [path.parent, *above, Path()]
     # The current folder comes last, because another model's files may have the same names.
-    found = [sum(_is_file(folder / name) for name in inputs) for folder in folders]
-    best = folders[found.index(max(found))]
-    for name in (name for name in inputs if not _is_file(best / name)):
+    exists = os.path.isfile  # Path.is_file raises on an overlong name
+    best = max(folders, key=lambda folder: sum(exists(folder / name) for name in inputs))
+    for name in (name for name in inputs if not exists(best / name)):
         raise InputError(
             f"{path} names the channel file {name}, which is not in its folder, in one above it or "
             "in the current one. Correct that <Input>."
         )
     return best
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # an overlong name, or a folder that may not be read
-        return False
 
 
 def _chosen(top: Element, wanted: str | None) -> Element:

@@ -8,9 +8,9 @@ import numpy as np
 
 from hepstatlim.io import root_conventions as root
 from hepstatlim.io.hs3_data import bin_counts
-from hepstatlim.io.hs3_variables import Json, Variables
+from hepstatlim.io.hs3_variables import Variables
 from hepstatlim.io.input_limits import Tally
-from hepstatlim.io.json_entries import entry, named, numbers
+from hepstatlim.io.json_entries import Json, entry, lookup, named, numbers
 from hepstatlim.io.locating import located
 from hepstatlim.io.root_functions import factors, names_in
 from hepstatlim.model.binned import Model
@@ -52,7 +52,7 @@ class _Reader:
 
     def model(self) -> Model:
         likelihoods = named(self._document, "likelihoods", "The document")
-        likelihood = _lookup(likelihoods, self._analysis.get("likelihood"), "likelihood")
+        likelihood = lookup(likelihoods, self._analysis.get("likelihood"), "likelihood")
         names, data = (
             entry(likelihood, k, list, "The likelihood") for k in ("distributions", "data")
         )
@@ -63,8 +63,8 @@ class _Reader:
         sets = named(self._document, "data", "The document")
         channels = tuple(
             self._channel(
-                _lookup(self._variables.distributions, name, "distribution"),
-                _lookup(sets, observed, "data set"),
+                lookup(self._variables.distributions, name, "distribution"),
+                lookup(sets, observed, "data set"),
             )
             for name, observed in zip(names, data, strict=True)
         )
@@ -150,9 +150,10 @@ class _Reader:
             else:
                 product.append(factor := str(given.get("parameter", label)))
                 if kind == "custom":
-                    _lookup(self._functions, factor, "function")
+                    lookup(self._functions, factor, "function")
                 elif factor not in self._functions:
-                    self._variables.declare(Parameter(factor, 1.0, -3.0, 5.0), _term(given))
+                    default = Parameter(factor, 1.0, -3.0, 5.0)
+                    self._variables.declare(default, given.get("constraint_name"))
         with located(where):
             modifiers += factors(product, self._functions, self._poi, self._argument)
         return root.sample(name, nominal, modifiers)
@@ -168,7 +169,7 @@ class _Reader:
         if _constraint_type(given, "Gauss", where) != root.GAUSSIAN:
             raise InputError(f"{where}: its constraint must be Gauss.")
         default = root.alpha(str(given.get("parameter", f"alpha_{name}")))
-        parameter = self._variables.declare(default, _term(given))
+        parameter = self._variables.declare(default, given.get("constraint_name"))
         data, is_norm = entry(given, "data", dict, where), given["type"] == "normsys"
         codes = _NORM_CODES if is_norm else _SHAPE_CODES
         code = given.get("interpolation", 4)
@@ -211,12 +212,6 @@ class _Reader:
         return bool(ends) and all(math.isclose(end, 1 + 5 * s, rel_tol=1e-5) for end, s in ends)
 
 
-def _lookup(table: dict[str, Any], name: Any, kind: str) -> Any:
-    if not isinstance(name, str) or name not in table:
-        raise InputError(f"There is no {kind} {name!r:.60}. {nearest(name, table)}")
-    return table[name]
-
-
 def _definition(item: tuple[str, Json]) -> tuple[str, tuple[str, list[str]]]:
     name, function = item
     where, kind = f"Function {name!r}", function.get("type")
@@ -248,8 +243,4 @@ def _gamma_names(modifier: Json, name: str, order: list[int], where: str) -> lis
 def _constraint_type(modifier: Json, default: str, where: str) -> str:
     """Return gaussian or poisson, or nothing for a constant."""
     word = modifier.get("constraint_type", modifier.get("constraint", default))
-    return _lookup(root.CONSTRAINT_TYPES | {"Const": ""}, word, f"constraint type ({where})")
-
-
-def _term(modifier: Json) -> Any:
-    return modifier.get("constraint_name")
+    return lookup(root.CONSTRAINT_TYPES | {"Const": ""}, word, f"constraint type ({where})")

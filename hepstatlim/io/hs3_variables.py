@@ -3,12 +3,11 @@
 import math
 from typing import Any
 
-from hepstatlim.io.json_entries import entry, named
+from hepstatlim.io.json_entries import Json, entry, lookup, named
+from hepstatlim.io.root_conventions import auxiliary_scale
 from hepstatlim.model.checks import finite
-from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.model.errors import InputError
 from hepstatlim.model.parameters import Constraint, Parameter
-
-Json = dict[str, Any]
 
 
 class Variables:
@@ -44,8 +43,7 @@ class Variables:
                 raise InputError(f"Parameter {name!r}: 'const' must be true or false.")
             start = self._number(name, min(max(p.start, p.lower), p.upper))
             if p.constraint and f"nom_{name}" in self._values:
-                events = p.constraint.weight if p.constraint.support[0] == 0 else 1.0
-                centre = self._number(f"nom_{name}") / events
+                centre = self._number(f"nom_{name}") / auxiliary_scale(p.constraint)
                 p = p._replace(constraint=p.constraint._replace(centre=centre))
             self.parameters[name] = p._replace(start=start, fixed=p.fixed or bool(fixed))
         if term is not None:
@@ -67,11 +65,7 @@ class Variables:
 
     def constrain(self, term: str, name: str | None = None) -> None:
         """Give a Gaussian term to the parameter that it constrains."""
-        if term not in self.distributions:
-            raise InputError(
-                f"There is no distribution {term!r}. {nearest(term, self.distributions)}"
-            )
-        density = self.distributions[term]
+        density = lookup(self.distributions, term, "distribution")
         ends = [density.get("x"), density.get("mean")]
         # Of its two ends, the parameter is the one that a sample uses.
         found = [end for end in ends if isinstance(end, str) and end in self.parameters]

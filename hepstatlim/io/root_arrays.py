@@ -68,9 +68,8 @@ def _skimmed(stored: memoryview, bin_type: str) -> tuple[Floats, Floats | None]:
         return np.frombuffer(stored, kind, struct.unpack_from(">I", stored, at)[0], at + 4)
 
     cells = _after(stored, 12, 4)  # TNamed, TAttLine, TAttFill and TAttMarker
-    contours = (
-        _after(stored, cells + 4, 3) + 2 * 2 + 8 * 8
-    )  # the axes, the bars, and fEntries to fNormFactor
+    # Past the axes, the bars, and fEntries to fNormFactor.
+    contours = _after(stored, cells + 4, 3) + 2 * 2 + 8 * 8
     squares = array(contours + 4 + array(contours, ">f8").nbytes, ">f8")
     values = array(_after(stored, 6, 1), bin_type)  # the TArray follows the whole TH1
     if values.size != struct.unpack_from(">I", stored, cells)[0] or values.size < 3:

@@ -34,6 +34,11 @@ def gamma(name: str, group: str, sigma: float, kind: str, threshold: float = 0.0
     return Parameter(name, 1.0, 0.0, 1 + 5 * sigma, constraint, sigma < threshold, group=group)
 
 
+def auxiliary_scale(constraint: Constraint) -> float:
+    """Return ROOT's nom_ value for a centre of 1. It keeps that of a Poisson term as a count."""
+    return constraint.weight if constraint.support[0] == 0 else 1.0
+
+
 def shared_errors(values: ArrayLike, errors: ArrayLike) -> list[float]:
     """Return the relative error of the sum of some samples (rows), or 0 unless it is positive."""
     total: Floats = np.sum(np.asarray(values), axis=0)

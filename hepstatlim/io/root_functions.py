@@ -2,19 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hepstatlim.io.combine.formula_grammar import Program, parse_formula
-from hepstatlim.io.input_limits import FORMULA_CHAIN
+from hepstatlim.io.formula_grammar import Definitions, Program, parse_named
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formulas import ADD, LARGER, MULTIPLY, POWER, SUBTRACT, Formula
 from hepstatlim.model.interpolation import norm_coefficients
 from hepstatlim.model.modifiers import Linear, Modifier
-
-Definitions = Mapping[str, tuple[str, Sequence[str]]]
-"""The expression and the arguments of each function."""
 
 
 def names_in(expression: str) -> list[str]:
@@ -50,30 +46,10 @@ def factors(
 
 
 def _product(names: Sequence[str], functions: Definitions) -> Formula:
-    program, done = Program(), dict[str, int]()
-
-    def node(name: str, depth: int) -> int:
-        if name not in functions:
-            return program.node(name)
-        if depth > FORMULA_CHAIN.most:
-            raise InputError(f"The function {name!r} depends on itself, or is nested too deeply.")
-        if name not in done:
-            expression, arguments = functions[name]
-            if not arguments and "x[" in expression:
-                raise InputError(
-                    f"The function {name!r} is {expression!r:.60}, in which ROOT's export has lost "
-                    "a parameter's name. Put the name in place of x[...], or load the XML."
-                )
-            nodes = [node(argument, depth + 1) for argument in arguments]
-            try:
-                done[name] = parse_formula(expression, arguments, nodes, program)
-            except InputError as error:
-                raise InputError(f"In the function {name!r}, {error}") from None
-        return done[name]
-
+    program = Program()
     result = program.node(1.0)
     for name in names:
-        result = program.step(MULTIPLY, result, node(name, 0))
+        result = program.step(MULTIPLY, result, parse_named(name, functions, program))
     return program.formula(result)
 
 

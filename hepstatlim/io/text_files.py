@@ -1,8 +1,7 @@
-"""Read a local file that an input names, or write one whole."""
+"""Read a local file that an input names."""
 
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,31 +30,24 @@ def unopened(path: Path, error: Exception) -> InputError:
     return InputError(f"Cannot open {path}: {getattr(error, 'strerror', error)}. Check the path.")
 
 
-def read_bytes(path: Path, limit: Limit) -> bytes:
-    """Return the content of a file that has some."""
+@contextmanager
+def opening(path: Path, limit: Limit) -> Iterator[None]:
+    """Refuse a file that is empty or too large, and explain a failure to read it."""
     limit.check(size := file_status(path).st_size, path)
     if not size:
         raise InputError(f"{path} is empty. Save or copy it again.")
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
         raise unopened(path, error) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_text(path: Path, limit: Limit) -> str:
-    """Return the text of a UTF-8 file, with or without a byte-order mark."""
-    try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    """Return the text of a UTF-8 file, with or without a byte-order mark, and any line ends."""
+    with opening(path, limit):
+        text = path.read_text(encoding="utf-8-sig")
     if "\0" in text:
         raise InputError(f"{path} is no plain text. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which then takes a file's place whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        yield (draft := Path(scratch, path.name))
-        draft.replace(path)
+    return text

@@ -18,7 +18,7 @@ _DOWN = re.compile(r"down|low|min|(?<![a-z])(lo|dn)$|^-|-$", re.IGNORECASE)
 _UP = re.compile(r"up|high|max|plus|(?<![a-z])hi$|^\+|\+$", re.IGNORECASE)
 _ERROR = re.compile(r"err|unc|delta|rel|%", re.IGNORECASE)
 _NUMBER_OR_UNIT = re.compile(r"[+-]?[.,]?\d|([npfa]b|[gtm]ev|%)$", re.IGNORECASE)
-_UNIT = re.compile(r"(?<![a-z])[npfa]b(?![a-z])", re.IGNORECASE)
+_UNIT = re.compile(r"(?<![a-z])[munpfa]b(?![a-z]| ?=)", re.IGNORECASE)  # mb = is a mass
 
 
 def read_theory_table(
@@ -32,7 +32,8 @@ def read_theory_table(
     table = read_table(path)
     chosen = [_column(table, column) for column in columns] or _by_heading(table)
     headings = [table.headings[index] for index in chosen] if table.headings else ["", ""]
-    if (stated := _UNIT.search(headings[1])) and stated[0].lower() != unit:
+    stated = _UNIT.search(headings[1].casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+    if stated and stated[0] != unit:
         raise InputError(
             f"{path} has the heading {headings[1]!r}, but the unit is given as {unit!r}. "
             "Correct one of them."

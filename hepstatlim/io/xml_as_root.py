@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hepstatlim.io import root_conventions as root
 from hepstatlim.io.histfactory_xml import Configuration
+from hepstatlim.io.locating import located
 from hepstatlim.io.root_functions import factors, reshaped_norm
 from hepstatlim.io.xml_files import Element
 from hepstatlim.model.binned import Model
@@ -52,11 +53,9 @@ class _Reader:
             self._conventions["ignored, as in ROOT"] = ", ".join(dict.fromkeys(self._ignored))
         used = {name for c in channels for sample in c.samples for name in sample.parameters}
         kept = {n: p for n, p in self._parameters.items() if n in used or p.constraint}
-        try:
+        with located(self._xml.measurement.where):
             poi = root.signal_strength(kept, self._xml.pois[0])
             return Model(channels, tuple(kept.values()), poi, conventions=self._conventions)
-        except InputError as error:
-            raise self._xml.measurement.error(str(error)) from None
 
     def _declare(self, parameter: Parameter) -> str:
         self._parameters.setdefault(parameter.name, parameter)
@@ -110,10 +109,8 @@ class _Reader:
                 self._ignored.append(f"Const on NormFactor {name}")
             if name not in self._functions:
                 self._declare(Parameter(name, start, low, high, stated_bounds=True))
-        try:
+        with located(sample.where):
             return [Linear("Lumi"), *factors([*tags], self._functions, self._xml.pois[0], self._at)]
-        except InputError as error:
-            raise sample.error(str(error)) from None
 
     def _at(self, name: str) -> float:
         if name not in self._parameters:
@@ -207,7 +204,7 @@ class _Reader:
             start, fixed = tag.number("Val", p.start), p.fixed or tag.flag("Const")
             self._parameters[name] = p._replace(start=start, fixed=fixed)
         elif (p := self._parameters.get(measured)) and (old := p.constraint):
-            events = old.weight if old.support[0] == 0 else 1.0
+            events = root.auxiliary_scale(old)
             centre = tag.number("Val", old.centre * events) / events
             if centre < old.support[0]:
                 raise tag.error(f"{name} is a count, so Val must be 0 or more.")

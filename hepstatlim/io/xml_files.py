@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from hepstatlim.io import input_limits as limits
-from hepstatlim.io.text_files import read_bytes
+from hepstatlim.io.text_files import opening
 from hepstatlim.model.errors import InputError, nearest
 
 _NO_ENTITIES = "XML entities are not expanded. Write their text in their place."
@@ -22,6 +22,7 @@ class Element:
     tag: str
     attributes: dict[str, str]
     where: str
+    """Its file, line and name, as a message gives them."""
     children: list["Element"] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
 
@@ -32,7 +33,7 @@ class Element:
 
     def error(self, problem: str) -> InputError:
         """Return an error that points at this tag."""
-        return InputError(f"{self.where}, <{self.tag}>: {problem}")
+        return InputError(f"{self.where}: {problem}")
 
     def each(self, tag: str) -> list["Element"]:
         """Return the children with a tag."""
@@ -81,11 +82,12 @@ class Element:
 
 def read_xml(path: Path) -> Element:
     """Return the top element of a file. Its DTD is not opened."""
-    content = read_bytes(path, limits.XML_BYTES)
+    with opening(path, limits.XML_BYTES):
+        content = path.read_bytes()
     parser, open_tags = expat.ParserCreate(), [Element("", {}, "")]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        element = Element(tag, attributes, f"{path}, line {parser.CurrentLineNumber}")
+        element = Element(tag, attributes, f"{path}, line {parser.CurrentLineNumber}, <{tag}>")
         open_tags[-1].children.append(element)
         open_tags.append(element)
 

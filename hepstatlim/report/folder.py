@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hepstatlim.io.drafts import replacing
 from hepstatlim.model.errors import InputError
 from hepstatlim.report.ownership import Owner, Written, digest, read_record, record_text, superseded
 
@@ -46,24 +47,23 @@ def locked(folder: str | PathLike[str]) -> Iterator[None]:
         yield
 
 
+def write_file(path: Path, content: bytes) -> None:
+    """Write one file that is no part of a result, whole or not at all."""
+    with _explained(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            _write(draft, content)
+
+
 def write_files(
-    folder: Path,
-    files: Mapping[str, bytes],
-    *,
-    owner: Owner | None = None,
-    made_from: bytes | None = None,
+    folder: Path, files: Mapping[str, bytes], *, owner: Owner, made_from: bytes | None = None
 ) -> list[Path]:
     """Write every file in full, then move them into place in their order.
 
-    With an ``owner``, they take the place of an earlier result. Its files go before any new one
-    comes, the last written first. So two results never mix, and a result's last file vouches for
-    the rest. ``made_from`` is the ``limits.json`` that the files stay current with.
+    They take the place of an earlier result. Its files go before any new one comes, the last
+    written first. So two results never mix, and a result's last file vouches for the rest.
+    ``made_from`` is the ``limits.json`` that the files stay current with.
     """
-    if owner is None:
-        with _explained(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            with _staged(folder, files) as staging:
-                return _move(files, staging, folder)
     source = None if made_from is None else digest(made_from)
     new = {name: Written(owner, [digest(content)], source) for name, content in files.items()}
     with locked(folder), _explained(folder):
@@ -79,7 +79,10 @@ def write_files(
             for name, entry in new.items()
         }
         records = {".during": record_text(during), ".after": record_text(after)}
-        with _staged(private, {**files, **records}) as staging:
+        with TemporaryDirectory(dir=private, prefix=_STAGING) as scratch:
+            staging = Path(scratch)
+            for name, content in {**files, **records}.items():
+                _write(staging / name, content)
             (staging / ".during").replace(private / _RECORD)
             # Unrecorded files go first, as the last of them may vouch for the recorded ones.
             names = [*(name for name in reversed(new) if name not in record), *old]
@@ -104,18 +107,12 @@ def _explained(folder: Path) -> Iterator[None]:
         raise InputError(f"Cannot write into {folder}: {cause}. Choose another folder.") from None
 
 
-@contextmanager
-def _staged(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
-    """Yield a hidden folder that holds the files in full, and from which a rename is atomic."""
-    with TemporaryDirectory(dir=parent, prefix=_STAGING) as staging:
-        for name, content in files.items():
-            path = Path(staging, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())  # a network file system reports a full disk only now
-        yield Path(staging)
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())  # a network file system reports a full disk only now
 
 
 def _move(names: Iterable[str], staging: Path, folder: Path) -> list[Path]:

@@ -17,7 +17,7 @@ from hepstatlim.model.results import UpperLimit, plain
 from hepstatlim.model.samples import Sample
 from hepstatlim.model.sharing import Modifiers, by_kind, once
 from hepstatlim.report.document import limit_from
-from hepstatlim.report.folder import write_files
+from hepstatlim.report.folder import write_file
 
 _PLAIN = {float, int, str, bool, type(None)}
 
@@ -43,7 +43,7 @@ def point_name(model: object, options: Options, versions: Mapping[str, str]) -> 
 
 def save_point(path: Path, limit: UpperLimit) -> None:
     """Write a limit, whole or not at all. Unlike ``limits.json`` it keeps infinite numbers."""
-    write_files(path.parent, {path.name: json.dumps(vars(limit), default=plain).encode()})
+    write_file(path, json.dumps(vars(limit), default=plain).encode())
 
 
 def saved_point(path: Path) -> UpperLimit | None:

@@ -16,8 +16,8 @@ efficiency = [0, 0.5]
 @pytest.mark.parametrize(
     ("key", "short"), [("luminosity", "lumi"), ("efficiency", "eff"), ("background", "bkg")]
 )
-def test_an_abbreviated_key_is_spelt_out(read, key, short):
-    with pytest.raises(hsl.InputError, match=f"Unknown key '{short}'. Did you mean '{key}'"):
+def test_an_abbreviated_key_is_offered_in_full_first(read, key, short):
+    with pytest.raises(hsl.InputError, match=f"Unknown key '{short}'. [\\w ]+ '{key}'"):
         read(COUNTING.replace(key, short))
 
 

@@ -219,7 +219,7 @@ def test_unknown_mass_offers_the_known_ones(read):
         (TEMPLATE + "bin = 0", "from 1 to 2"),
         (TEMPLATE.replace(":background", ":shifted"), "background: Its bin edges"),
         (TEMPLATE.replace("dir/data", "background"), "weighted or scaled"),
-        (TEMPLATE.replace("dir/data", "overflowing"), "1 below its axis and 2 above"),
+        (TEMPLATE.replace("dir/data", "overflowing"), "1 below its bins and 2 above"),
     ],
     ids=lambda value: value[-25:],
 )

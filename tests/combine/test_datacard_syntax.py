@@ -5,7 +5,7 @@ import math
 import pytest
 
 import hepstatlim as hsl
-from hepstatlim.io.combine.formula_grammar import Program, parse_formula
+from hepstatlim.io.formula_grammar import Program, parse_formula
 
 TOP = """A title
 imax 1 channel

@@ -92,7 +92,7 @@ def test_two_dimensions_as_root_writes_them():
         ("[1, 2.5, 4, 2]", '[1, "2.5", 4, 2]', "needs a list of numbers"),
         ('"sqrt(k+r/10)"', '"sqrt(q)"', "'q', which is no parameter"),
         ('"sqrt(k+r/10)"', '"x[1]"', "has lost a parameter's name"),
-        ('"sqrt(k+r/10)"', '"transfer"', "depends on itself"),
+        ('"sqrt(k+r/10)"', '"transfer"', "refers to itself"),
         ('"analyses"', '"other"', "It has no analysis"),
         ('["mu"]', '["Lumi"]', "must be a NormFactor"),
     ],

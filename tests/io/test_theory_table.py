@@ -25,6 +25,7 @@ def read(tmp_path):
         "Title;\nMass;Cross section\n100;12,5\n;\n200;0,25",
         '"m","xs",\n"100","12,5",\n"200","0,25",',
         "sigma (pb)\tmass (GeV)\n12.5\t100\n0.25\t200",
+        "m,xs for mb=4.75\n100,12.5\n200,0.25",
         "order,m,xs\nNLO,100,12.5\nN3LO,200,0.25",
         ",m,xs\n,100,12.5\n,m,xs\n,200,0.25",
     ],
@@ -82,6 +83,8 @@ def test_ways_of_giving_a_band(read, text, keys):
         ("100 10 +2 -1", {"band": "errors"}, "down, then up"),
         ("1 2 3 4 5", {}, r"columns = \[1, 2\]"),
         ("mass,xsec_fb\n100,10", {}, "'xsec_fb', but the unit is given as 'pb'"),
+        ("mass,xsec [mb]\n100,10", {}, "but the unit is given as 'pb'"),
+        ("mass,xsec (\N{MICRO SIGN}b)\n100,10", {}, "but the unit is given as 'pb'"),
         ("mass,xsec\n100,10", {"columns": ["mass", "xs"]}, "Did you mean 'xsec'"),
     ],
 )

@@ -1,6 +1,7 @@
 """The histograms in a ROOT or CSV file. Each is decoded once, however many cards ask for it."""
 
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,13 +27,13 @@ class Histogram(NamedTuple):
     """Not checked, since only autoMCStats reads them."""
 
 
+@dataclass
 class _Contents:
     """What is known of one version of a file."""
 
-    def __init__(self) -> None:
-        self.names: set[str] | None = None
-        self.histograms: dict[str, Histogram] = {}
-        self.axes: dict[str, Axis] = {}
+    names: set[str] | None = None
+    histograms: dict[str, Histogram] = field(default_factory=dict)
+    axes: dict[str, Axis] = field(default_factory=dict)
 
 
 @lru_cache(_REMEMBERED_FILES)

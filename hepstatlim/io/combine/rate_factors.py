@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from hepstatlim.io import input_limits as limits
-from hepstatlim.io.combine.card import Card, Derived, Free
-from hepstatlim.io.combine.formula_grammar import Program, parse_formula
+from hepstatlim.io.combine.card import Card, Derived
 from hepstatlim.io.combine.parameters import POI
-from hepstatlim.io.locating import located
+from hepstatlim.io.formula_grammar import Program, parse_named
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.formulas import ADD, DIVIDE, MULTIPLY, POWER, SUBTRACT, Formula, Step
 from hepstatlim.model.modifiers import Linear, Modifier
@@ -25,8 +24,9 @@ class RateFactors:
     """The rateParams of a card at one mass."""
 
     def __init__(self, card: Card, mass: float | None) -> None:
-        self._card, self._mass = card, mass
+        self._mass = mass
         self._known = {POI, *card.nuisances, *card.params, *card.definitions}
+        self._derived = {n: d for n, d in card.definitions.items() if isinstance(d, Derived)}
         self._factors: dict[str, Linear | Formula] = {}
         self._tally = limits.Tally("With the parts of its formulas, the card")
 
@@ -45,37 +45,23 @@ class RateFactors:
         ]
 
     def _factor(self, name: str) -> Linear | Formula:
-        if isinstance(self._card.definitions[name], Free):
+        if name not in self._derived:
             return Linear(name)
         if name not in self._factors:
             program = Program()
-            with located(f"Formula {name!r}"):
-                formula = program.formula(self._node(name, (), program, {}))
+            formula = program.formula(parse_named(name, self._derived, program, self._leaf))
             self._tally.add(limits.SHARED_PARAMETERS, len(formula.nodes))
             self._factors[name] = formula
         return self._factors[name]
 
-    def _node(
-        self, name: str, users: tuple[str, ...], program: Program, done: dict[str, int]
-    ) -> int:
-        if name in users:
-            raise InputError("it refers to itself. Give its argument another name.")
-        limits.FORMULA_CHAIN.check(len(users), "it")
-        if isinstance(definition := self._card.definitions.get(name), Derived):
-            if name not in done:
-                nodes = [self._node(n, (*users, name), program, done) for n in definition.arguments]
-                try:
-                    done[name] = parse_formula(*definition, nodes, program)
-                except InputError as error:
-                    raise InputError(f"in {definition.text:.80}, {error}") from None
-            return done[name]
+    def _leaf(self, name: str) -> str | float:
         if name in self._known:
-            return program.node(name)
+            return name
         if name != "MH":
             raise InputError(f"there is no parameter {name!r}. {nearest(name, self._known)}")
         if self._mass is None:
             raise InputError("it reads the mass MH. Give one with --mass, or load(file, mass=).")
-        return program.node(self._mass)
+        return self._mass
 
 
 def _linear_parts(formulas: Sequence[Formula], *, signal: bool) -> list[list[Modifier]]:

@@ -1,13 +1,17 @@
-"""Read the formula of a rateParam, written as ROOT takes it, into elementary steps."""
+"""Read a formula of a datacard or a workspace, written as ROOT takes it, into elementary steps."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hepstatlim.io import input_limits as limits
+from hepstatlim.io.locating import located
 from hepstatlim.model import formulas
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.formulas import ADD, DIVIDE, LARGER, MULTIPLY, POWER, SUBTRACT, Node, Step
+
+Definitions = Mapping[str, tuple[str, Sequence[str]]]
+"""The expression and the arguments of each named formula."""
 
 _TOKEN = re.compile(
     r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|@\d+|x\[\d+\]|[A-Za-z_]\w*(?:::\w+)?|\*\*|\S", re.ASCII
@@ -88,6 +92,34 @@ def parse_formula(text: str, names: Sequence[str], nodes: Sequence[int], program
     result = parser.sum()
     parser.expect("")
     return result
+
+
+def parse_named(
+    name: str, definitions: Definitions, program: Program, leaf: Callable[[str], Node] = str
+) -> int:
+    """Add a named formula and those that it reads. ``leaf`` gives the node of any other name."""
+    done: dict[str, int] = {}
+
+    def add(name: str, users: tuple[str, ...]) -> int:
+        if name not in definitions:
+            return program.node(leaf(name))
+        if name in users:
+            raise InputError(f"{name!r} refers to itself. Give its argument another name.")
+        limits.FORMULA_CHAIN.check(len(users), "it")
+        if name not in done:
+            text, arguments = definitions[name]
+            nodes = [add(argument, (*users, name)) for argument in arguments]
+            with located(f"{text:.80}"):
+                if not arguments and "x[" in text:
+                    raise InputError(
+                        "ROOT's export has lost a parameter's name. "
+                        "Put the name in place of x[...], or load the XML."
+                    )
+                done[name] = parse_formula(text, arguments, nodes, program)
+        return done[name]
+
+    with located(f"Formula {name!r}"):
+        return add(name, ())
 
 
 class _Parser:
