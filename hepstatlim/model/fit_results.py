@@ -53,7 +53,8 @@ class Fit(Result):
         if name in self.minos:
             down, up = self.minos[name]
             return rounded(self.values[name], up, -down)
-        return rounded(self.values[name], self.errors[name])
+        unmeasured = " ± inf" * (self.errors[name] == np.inf)
+        return rounded(self.values[name], self.errors[name]) + unmeasured
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -70,6 +70,12 @@ class Parameter(NamedTuple):
     """A Gaussian constraint is 1 + skew times as wide above its centre, and 1 - skew below."""
 
     @property
+    def uniform(self) -> bool:
+        """Whether it is a pull that is flat from -1 to 1, as for lnU. That range constrains it."""
+        bare = self.constraint is None and not (self.stated_bounds or self.fixed)
+        return bare and (self.lower, self.upper) == (-1, 1)
+
+    @property
     def nominal(self) -> float:
         """The value before any fit to the counts."""
         if self.constraint is None or self.fixed:

@@ -20,6 +20,7 @@ from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 from hepstatlim.model.parameter_results import Pull
 from hepstatlim.model.parameters import Parameter
+from hepstatlim.studies.fit_errors import within_ranges
 
 MOST_PARAMETERS = 2000  # the covariance is a dense matrix
 
@@ -42,9 +43,14 @@ class Fitted:
         return cleaned(float(self.best.x[self.poi]), self.errors[self.poi])
 
     @cached_property
+    def parabola(self) -> Covariance:
+        """The covariance from the curvature alone."""
+        return covariance_at(self.likelihood, self.best)
+
+    @cached_property
     def covariance(self) -> Covariance:
         """The covariance of the parameters."""
-        return covariance_at(self.likelihood, self.best)
+        return within_ranges(self.parabola, self.likelihood.parameters)
 
     @cached_property
     def errors(self) -> Floats:
