@@ -1,5 +1,6 @@
 """The checks of a binned model and its fit, one by one or all together."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -13,32 +14,27 @@ from hepstatlim.api.diagnostic_options import (
     one_sided,
     opened,
 )
-from hepstatlim.api.loading import Source
+from hepstatlim.api.loading import Source, as_model
 from hepstatlim.api.preparing import announced
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.methods.catalogue import resolved
 from hepstatlim.model.checks import choice, non_negative
-from hepstatlim.model.curve_results import (
-    CLsCurve,
-    GoodnessOfFit,
-    LikelihoodScan,
-    Projection,
-    StatisticDistributions,
-)
+from hepstatlim.model.curve_results import CLsCurve, LikelihoodScan, Projection
 from hepstatlim.model.diagnostic import Diagnostic, NotApplicableError
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
-from hepstatlim.model.options import Options
 from hepstatlim.model.parameter_results import Breakdown, Correlations, Impacts, Pulls
 from hepstatlim.model.selecting import Names, matching
+from hepstatlim.model.statistic_results import GoodnessOfFit, StatisticDistributions
 from hepstatlim.model.yield_results import FittedYields
 from hepstatlim.studies import goodness, luminosity, nuisances, scans, toy_distributions
 from hepstatlim.studies.diagnosis import Diagnosis
 from hepstatlim.studies.fitted_yields import fitted_yields
-from hepstatlim.studies.impacts import impacts_on_fit, impacts_on_limit, without_toys
+from hepstatlim.studies.impacts import impacts_on_fit, impacts_on_limit
 
 _FACTORS = (1.0, 2.0, 5.0, 10.0)
 _ON_LIMIT = 40
 _TOYS_ALONE, _TOYS_TOGETHER = 2000, 250
+_PRECISION_TOGETHER = 0.04
 
 
 def yields(
@@ -68,8 +64,7 @@ def impacts(model: Source, *, on: str = "fit", **options: Any) -> Impacts:
     with running_kernels():
         if choice(on, ("fit", "limit"), "value of on") == "fit":
             return announced(impacts_on_fit(opened(model, options, FIT)))
-        diagnosis = opened(model, options, LIMIT)
-        return announced(impacts_on_limit(diagnosis, diagnosis.options))
+        return announced(impacts_on_limit(opened(model, options, LIMIT)))
 
 
 def correlations(model: Source, **options: Any) -> Correlations:
@@ -181,23 +176,29 @@ def diagnose(
     """Return every diagnostic that applies to a model, by name, from one set of fits.
 
     ``only`` chooses among them. The options are those of `upper_limit`, of `fit` and of the single
-    diagnostics. To be quick it throws 250 ``toys`` where it needs any, takes the formulae where
-    ``"auto"`` would take toys for a limit, and finds the impacts on the limit of the 40 nuisances
-    that lead to first order. Each result keeps its ``warnings``, and none is raised.
+    diagnostics. To be quick it throws 250 ``toys`` for the goodness of fit and the distributions,
+    takes limits from toys to a ``precision`` of 4%, and finds the impacts on the limit of the 40
+    nuisances that lead to first order. Each result keeps its ``warnings``, and none is raised.
     """
     with running_kernels():
-        diagnosis = opened(model, options, (*FIT, *LIMIT))
-        own, ready = resolved([], diagnosis.options), diagnosis.model
+        model = as_model(model)
+        precision = model.defaults.get("precision", _PRECISION_TOGETHER)
+        diagnosis = opened(model, {"precision": precision, **options}, (*FIT, *LIMIT))
+        resolved([], diagnosis.options)  # refuses the options of another method
+        ready = diagnosis.model
         bins, members = checked_edges(ready, edges), nuisances.checked_groups(ready, groups)
         plan = checked_numbers(factors, "factors", above=0.0), luminosity.scaling_of(ready, scaling)
 
-        def quick() -> Options:
-            chosen = one_sided(diagnosis)
-            return chosen if own.calculator == "toys" else without_toys(chosen)
-
         def on_limit(d: Diagnosis) -> Impacts:
             one_sided(d)
-            return impacts_on_limit(d, without_toys(own), _ON_LIMIT)
+            return impacts_on_limit(d, _ON_LIMIT)
+
+        def projected(d: Diagnosis) -> Projection:
+            one_sided(d)
+            found = luminosity.projection(d, *plan)
+            if all(band[0] == math.inf for band in found.expected):
+                raise NotApplicableError("The model has no limit at any of these luminosities.")
+            return found
 
         every: dict[str, Callable[[Diagnosis], Diagnostic]] = {
             "yields": lambda d: fitted_yields(d, bins),
@@ -210,11 +211,11 @@ def diagnose(
             "correlations": nuisances.correlations,
             "breakdown": lambda d: nuisances.breakdown(d, members),
             "likelihood_scan": scans.likelihood_scan,
-            "cls_curve": lambda d: scans.cls_curve(d, quick()),
+            "cls_curve": lambda d: scans.cls_curve(d, one_sided(d)),
             "statistic_distributions": lambda d: toy_distributions.statistic_distributions(
                 d, "q-tilde", None, _TOYS_TOGETHER
             ),
-            "projection": lambda d: luminosity.projection(d, *plan, quick=bool(one_sided(d))),
+            "projection": projected,
         }
         names = every if only is None else matching(only, [*every], {}, "only: no diagnostic is")
         results = {}

@@ -94,6 +94,9 @@ class Impacts(Diagnostic):
     cl: float | None = None
     method: str | None = None
     calculator: str | None = None
+    seed: int | None = None
+    mc_error: float | None = None
+    """The noise from toys on the limit. The impacts share it in proportion."""
     left_out: int = 0
     """The number of nuisances that got no refits, since their impact is small to first order."""
 
@@ -111,11 +114,12 @@ class Impacts(Diagnostic):
 
     def rows(self) -> dict[str, str]:
         """Return the value that moves, and the assumptions."""
-        how = {"method": self.method, "calculator": self.calculator}
         rows = {self.in_unit(self.quantity): f"{self.value:.5g}"}
+        if self.mc_error:
+            rows["mc_error"] = f"{self.mc_error:.2g}"
         if self.left_out:
             rows["left out"] = f"{self.left_out} nuisances that matter less, to first order"
-        return rows | {key: text for key, text in how.items() if text} | super().rows()
+        return rows | self._stated("method", "calculator", "seed") | super().rows()
 
     def columns(self) -> Columns:
         """Return a row for each nuisance, the largest impact first."""

@@ -48,6 +48,10 @@ class Result:
         """Return the fields as strict JSON can hold them."""
         return plain(self)
 
+    def _stated(self, *names: str) -> dict[str, str]:
+        """Return a row for each of these fields that is set."""
+        return {name: str(value) for name in names if (value := getattr(self, name)) is not None}
+
     def __repr__(self) -> str:
         """Return the result in one line."""
         return self.headline()
@@ -87,17 +91,8 @@ class Inference(Result):
 
     def rows(self) -> dict[str, str]:
         """Return the assumptions, by label."""
-        names = (
-            "method",
-            "calculator",
-            "systematics",
-            "statistic",
-            "asimov",
-            "prior",
-            "ensemble",
-            "seed",
-        )
-        rows = {name: str(value) for name in names if (value := getattr(self, name)) is not None}
+        rows = self._stated("method", "calculator", "systematics", "statistic")
+        rows |= self._stated("asimov", "prior", "ensemble", "seed")
         if self.mc_error is not None:
             rows["mc_error"] = f"{self.mc_error:.2g}"
         if self.expected_mc_error:

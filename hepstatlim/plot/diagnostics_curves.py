@@ -11,11 +11,16 @@ from scipy.special import chdtr, chdtri
 
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.curve_results import CLsCurve, LikelihoodScan, Projection
-from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent, rounded
 from hepstatlim.model.statistic_results import GoodnessOfFit, StatisticDistributions
-from hepstatlim.plot.canvas import GREY, PURPLE
-from hepstatlim.plot.choices import changes_of
+from hepstatlim.plot.choices import by_label, changes_of
+from hepstatlim.plot.colours import (
+    ERROR_BLUE,
+    GREY,
+    PURPLE,
+    THEORY_RED,
+    expected_bands,
+)
 from hepstatlim.plot.diagnostics_parts import (
     Labels,
     checked,
@@ -26,7 +31,6 @@ from hepstatlim.plot.diagnostics_parts import (
     strength_label,
 )
 from hepstatlim.plot.legend import Entry, place_legend
-from hepstatlim.plot.parts import ERROR_BLUE, GREEN, THEORY_RED, YELLOW
 from hepstatlim.plot.style import labelled
 from hepstatlim.plot.text import minus, user_label, with_unit
 from hepstatlim.plot.ticks import number_axis
@@ -191,19 +195,17 @@ def projection(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the expected limit against luminosity. Of several by label, the first has its band."""
-    named = results if isinstance(results, Mapping) else {"Median expected": results}
-    if not named:
-        raise InputError("Give a projection, or a mapping from label to projection.")
-    first = checked(next(iter(named.values())), Projection)
+    named = by_label(results, Projection, "Median expected")
+    first = next(iter(named.values()))
     factors, band = np.array(first.factors), np.array(first.expected).T
     with labelled(changes_of(labels, style=style), ax) as axes:
         entries: list[Entry] = []
         looks = cycle((("k", "o--"), (ERROR_BLUE, "s-"), (THEORY_RED, "^-."), (PURPLE, "v:")))
         everything = [band.ravel()]
         for (label, result), (colour, look) in zip(named.items(), looks, strict=False):
-            medians = np.array(checked(result, Projection).expected)[:, 2]
+            medians = np.array(result.expected)[:, 2]
             points = axes.errorbar(result.factors, medians, result.mc_errors, fmt=look, c=colour)
-            entries.append((points, user_label(str(label))))
+            entries.append((points, user_label(label)))
             everything.append(medians)
         if factors.size == 1:
             factors, band = factors * [0.9, 1.1], band.repeat(2, axis=1)
@@ -217,11 +219,8 @@ def projection(
         )
         axes.set_ylabel(with_unit(limit, first.unit))
         rules = set(first.scaling.values()) if len(named) == 1 else set()
-        title = (
-            f"Relative systematics: {rules.pop() if len(rules) == 1 else 'by source'}"
-            if rules
-            else ""
-        )
+        rule = min(rules) if len(rules) == 1 else "by source"
+        title = f"Relative systematics: {rule}" if rules else ""
         _finish(axes, title, entries, factors, np.minimum(band[4], ends[1]))
     return axes
 
@@ -242,11 +241,8 @@ def _at(limit: float | None, noise: float | None = None) -> str:
 
 def _bands(ax: Axes, x: Floats, edges: Any, levels: Sequence[float]) -> list[Entry]:
     return [
-        (
-            ax.fill_between(x, edges[low], edges[high], color=colour, linewidth=0, zorder=order),
-            f"{levels[high] - levels[low]:.0%} expected",
-        )
-        for low, high, colour, order in ((1, 3, GREEN, 1.1), (0, 4, YELLOW, 1.0))
+        (ax.fill_between(x, edges[low], edges[high], color=colour, lw=0, zorder=order), label)
+        for low, high, label, colour, order in expected_bands(levels)
     ]
 
 

@@ -15,10 +15,10 @@ from hepstatlim.methods.toys.ensembles import Frequentist, Source
 from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
-from hepstatlim.model.curve_results import GoodnessOfFit, share
 from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import Options
+from hepstatlim.model.statistic_results import GoodnessOfFit, share
 from hepstatlim.parallel import generator, spread
 from hepstatlim.studies.diagnosis import Diagnosis, Fitted
 
@@ -47,7 +47,7 @@ def goodness_of_fit(diagnosis: Diagnosis, calculator: str, toys: int) -> Goodnes
     statistic = _deviance(fit)
     filled = (model.background_yields != 0) | (expected > 0)
     free = sum(p.constraint is None for p in model.nuisances) + (fit.span[0] < fit.span[1])
-    ndf = max(int(filled.sum()) - free + len(fit.covariance.flat), 0)
+    ndf = max(int(filled.sum()) - free + len(fit.parabola.flat), 0)
     asymptotic = float(chdtrc(ndf, statistic)) if ndf else None
     doubt = _against_chi_square(fit, expected[filled], ndf)
     warnings = list(fit.warnings)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,9 @@ import numpy as np
 from hepstatlim.fit.profile import Profile
 from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods import formulae
+from hepstatlim.methods.asymptotic import Asymptotic
 from hepstatlim.methods.catalogue import method_for, resolved
+from hepstatlim.model.binned import Model
 from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.options import ONE_SIDED, Options
@@ -27,11 +28,9 @@ Outcome = Callable[[Parameter, float], float]
 
 _SHORT = 0.99  # how far a move goes towards a bound, at which a yield or a constraint may vanish
 _FARTHEST = 1e4  # times the nominal limit
-_TRY_TOYS = 'Try calculator="toys".'
-_FORMULAE = "Impacts use them all the same, so this limit may differ from one by toys."
 _NOISY = (
-    "Impacts are differences of limits, which the noise of toys or of sampling would swamp. "
-    'Use method="cls" with calculator="asymptotic".'
+    "Impacts are differences of limits, which the noise of this method's toys or samples would "
+    'swamp. Use method="cls".'
 )
 
 
@@ -57,30 +56,32 @@ def impacts_on_fit(diagnosis: Diagnosis) -> Impacts:
     )
 
 
-def impacts_on_limit(diagnosis: Diagnosis, options: Options, most: int | None = None) -> Impacts:
+def impacts_on_limit(diagnosis: Diagnosis, most: int | None = None) -> Impacts:
     """Return the changes of the limit from that with the same nuisance held at its best fit.
 
     With ``most``, only that many nuisances get refits.
     """
     needs_nuisances(diagnosis.model)
     diagnosis.needs_signal()
-    if options.calculator == "toys":
+    model, fit, cl = diagnosis.filled, diagnosis.fit, diagnosis.options.cl
+    options = resolved([model], diagnosis.options)
+    one_sided = options.method in ONE_SIDED and options.systematics in (None, "profile", "hybrid")
+    if options.calculator == "toys" and not one_sided:
         raise InputError(_NOISY)
-    model, fit = diagnosis.filled, diagnosis.fit
-    options = without_toys(resolved([model], options))
     method = method_for(model, options)
-    limit, assumptions = method(model, options.cl)[1], method.assumptions(model)
-    if assumptions.get("mc_error") is not None:
+    limit, assumptions = method(model, cl)[1], method.assumptions(model)
+    if assumptions.get("mc_error") is not None and not one_sided:
         raise InputError(_NOISY)
     if not 0 < limit < math.inf:
         raise NotApplicableError(f"The limit is {limit:g}, so no nuisance has an impact on it.")
 
     def repeated(p: Parameter, value: float) -> float:
-        return method(model.fixed({p.name: value}), options.cl)[1]
+        return method(model.fixed({p.name: value}), cl)[1]
 
-    quick = options.method in ONE_SIDED and options.calculator == "asymptotic"
-    quick &= options.systematics in (None, "profile")
-    outcome = partial(_asymptotic_limit, fit, options, limit) if quick else repeated
+    outcome: Outcome = repeated
+    if one_sided and options.calculator != "exact":
+        alpha = _matching_level(model, options, limit) if options.calculator == "toys" else 1 - cl
+        outcome = partial(_asymptotic_limit, fit, options, alpha, limit)
     chosen = _likeliest(diagnosis, limit)[:most] if most else model.nuisances
     return _ranked(
         diagnosis,
@@ -89,13 +90,13 @@ def impacts_on_limit(diagnosis: Diagnosis, options: Options, most: int | None = 
         outcome,
         lambda p: outcome(p, float(fit.best.x[fit.index[p.name]])),
         limit,
-        [text.replace(_TRY_TOYS, _FORMULAE) for text in assumptions.get("warnings", ())],
+        list(assumptions.get("warnings", ())),
         on="limit",
         value=limit,
         left_out=len(model.nuisances) - len(chosen),
-        cl=options.cl,
+        cl=cl,
         method=options.method_name,
-        calculator=assumptions.get("calculator"),
+        **{key: assumptions.get(key) for key in ("calculator", "seed", "mc_error")},
     )
 
 
@@ -109,11 +110,11 @@ def _likeliest(diagnosis: Diagnosis, limit: float) -> list[Parameter]:
     return sorted(diagnosis.model.nuisances, key=lambda p: -sizes[fit.index[p.name]])
 
 
-def without_toys(options: Options) -> Options:
-    """Return resolved options with the formulae in place of any toys."""
-    if options.calculator != "toys":
-        return options
-    return replace(options, calculator="asymptotic", systematics="profile", statistic=None)
+def _matching_level(model: Model, options: Options, limit: float) -> float:
+    """Return the 1 - cl at which the formulae give the limit of the toys, free of their noise."""
+    calculator = Asymptotic(model, prefit=options.asimov == "prefit", minimizer=options.minimizer)
+    signal, background = calculator.tails(limit)
+    return math.exp(signal - background if options.method == "cls" else signal)
 
 
 def _ranked(
@@ -155,7 +156,7 @@ def _ranked(
 
 
 def _asymptotic_limit(
-    fit: Fitted, options: Options, guess: float, held: Parameter, value: float
+    fit: Fitted, options: Options, alpha: float, guess: float, held: Parameter, value: float
 ) -> float:
     """Return the limit with a nuisance held, on the likelihood that is already laid out."""
     likelihood, poi, index = fit.likelihood, fit.poi, fit.index[held.name]
@@ -165,7 +166,7 @@ def _asymptotic_limit(
     x = likelihood.starts(None) if options.asimov == "prefit" else observed.at(0.0).x.copy()
     x[index] = value
     asimov = Profile(likelihood, likelihood.asimov(x), poi, x, ranges)
-    measure = partial(formulae.exclusion, alpha=1 - options.cl, ratio=options.method == "cls")
+    measure = partial(formulae.exclusion, alpha=alpha, ratio=options.method == "cls")
 
     def exclusion(mu: float) -> tuple[float, float]:
         fits, step = (observed.at(mu), asimov.at(mu)), 1e-6 * mu

@@ -1,6 +1,5 @@
 """The expected limit at another luminosity."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,11 +11,9 @@ from hepstatlim.methods.method import systematics_of
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import choice, non_negative
 from hepstatlim.model.curve_results import Projection
-from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.studies.diagnosis import Diagnosis
-from hepstatlim.studies.impacts import without_toys
 from hepstatlim.studies.nuisances import named
 
 Rule = str | float
@@ -43,17 +40,8 @@ def scaling_of(model: Model, scaling: Rule | Mapping[str, Rule]) -> Scaling:
     return Scaling(rules, _in_words(stated) if rules else {})
 
 
-def projection(
-    diagnosis: Diagnosis,
-    factors: Sequence[float],
-    scaling: Scaling,
-    *,
-    quick: bool = False,
-) -> Projection:
-    """Return the expected band with every yield multiplied by each factor.
-
-    With ``quick``, the formulae stand in for toys that were not asked for.
-    """
+def projection(diagnosis: Diagnosis, factors: Sequence[float], scaling: Scaling) -> Projection:
+    """Return the expected band with every yield multiplied by each factor."""
     diagnosis.needs_signal()
     model, options = diagnosis.model, diagnosis.options
     profiled = options.method != "bayes" and systematics_of(model, options) == "profile"
@@ -63,7 +51,6 @@ def projection(
     if any(p.constraint is None for p in model.nuisances):
         models = [*map(_with_counts, models)]
     options = resolved(models, replace(options, asimov="prefit"))
-    options = without_toys(options) if quick and diagnosis.options.calculator != "toys" else options
     bands, records = [], []
     for scaled in models:
         method = method_for(scaled, options)
@@ -71,8 +58,6 @@ def projection(
         if not bands[-1]:
             raise InputError(f"method={options.method_name!r} has no expected band to project.")
         records.append(method.assumptions(scaled))
-    if quick and all(math.isinf(band[0]) for band in bands):
-        raise NotApplicableError("The model has no limit at any of these luminosities.")
     noise = [record.get("expected_mc_error") for record in records]
     warnings = (text for record in records for text in record.get("warnings", ()))
     recorded: dict[str, Any] = diagnosis.record(*warnings, visible=True)

@@ -14,10 +14,10 @@ from hepstatlim.methods.selection import check_statistic
 from hepstatlim.methods.toys.ensembles import Source
 from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.methods.toys.study import Study
-from hepstatlim.model.curve_results import Distribution, StatisticDistributions, share
 from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.options import Options
+from hepstatlim.model.statistic_results import Distribution, StatisticDistributions, share
 from hepstatlim.studies.diagnosis import Diagnosis
 from hepstatlim.studies.goodness import binned, statistic_edges
 

@@ -100,7 +100,10 @@ def test_names_stay_text():
         (lambda m: hsl.pulls(m, cl=0.9), "cl plays no part"),
         (lambda m: hsl.pulls(m, maks="cr"), "Did you mean 'mask'"),
         (lambda m: hsl.impacts(m, on="limits"), "Did you mean 'limit'"),
-        (lambda m: hsl.impacts(m, on="limit", calculator="toys"), "noise of toys"),
+        (
+            lambda m: hsl.impacts(m, on="limit", method="feldman-cousins", calculator="toys"),
+            "noise",
+        ),
         (lambda m: hsl.yields(m, edges={"sr": [0, 2, 1]}), "3 rising edges"),
         (lambda m: hsl.likelihood_scan(m, "xz"), "no parameter 'xz'"),
         (lambda m: hsl.likelihood_scan(m, values=[-1, 1]), "poi_bounds"),
@@ -127,6 +130,33 @@ def test_a_degenerate_signal_has_no_upper_error_and_no_impacts(tmp_path):
     after = hsl.yields(card(tmp_path)).channels["sr"].postfit
     assert after.background.sum_error == math.inf
     assert after.total.sum_error == pytest.approx(math.sqrt(130), rel=1e-4)
+
+
+def test_a_degenerate_pair_leaves_a_constrained_nuisance_its_error(tmp_path):
+    with pytest.warns(hsl.StatisticsWarning, match="degenerate.*'r', 'norm'"):
+        fit = hsl.fit(card(tmp_path, "[0,5]\nlumi lnN 1.05 -"))
+    assert fit.errors == pytest.approx({"r": math.inf, "norm": math.inf, "lumi": 1})
+    assert fit.rows()["norm"].endswith("± inf")
+
+
+def test_a_uniform_nuisance_is_no_wider_than_its_range(tmp_path):
+    (path := tmp_path / "card.txt").write_text(CARD.split("norm")[0] + "u lnU - 1.1")
+    fit = hsl.fit(path, minos=True)
+    background = 100 * 1.1 ** fit.values["u"]
+    on_r = math.hypot(math.sqrt(130), background * math.log(1.1)) / 20
+    assert fit.errors == pytest.approx({"r": on_r, "u": 1}, rel=1e-4)
+    assert np.add(fit.minos["u"], fit.values["u"]) == pytest.approx((-1, 1))
+    assert hsl.pulls(path).parameters["u"].error == pytest.approx(1)
+    # The signal makes up for whatever the background loses.
+    impact = hsl.impacts(path).parameters["u"].postfit
+    assert impact == pytest.approx(np.subtract(100, [100 / 1.1, 110]) / 20, rel=0.02)
+
+
+@pytest.mark.parametrize(("kappa", "error"), [(1.01, 1), (1.5, 1000**-0.5 / math.log(1.5))])
+def test_a_measured_uniform_nuisance_keeps_an_error_that_fits_in_its_range(tmp_path, kappa, error):
+    text = "bin sr cr\nobservation 30 1000\nbin sr sr cr\nprocess s b c\nprocess 0 1 2\n"
+    (path := tmp_path / "card.txt").write_text(text + f"rate 20 5 1000\nu lnU - - {kappa}")
+    assert hsl.fit(path).errors["u"] == pytest.approx(error, rel=1e-4)
 
 
 def test_an_error_that_crosses_the_files_bound_is_still_the_profiles():

@@ -109,6 +109,21 @@ def test_impacts_on_an_asymptotic_limit_are_limits_with_the_nuisance_fixed(optio
         assert impact.postfit == pytest.approx((low - middle, high - middle), abs=2e-4)
 
 
+def test_diagnose_moves_the_limit_of_the_toys_where_the_formulae_fail():
+    efficiency = normsys("eff", 1 / 1.15, 1.15)
+    seen = sample("s", [1, 1, 1], modifier("normfactor", "mu"), efficiency)
+    model = workspace(sr=([2, 0, 0], seen, sample("b", [2, 1, 0.3], normsys("xs", 1 / 1.3, 1.3))))
+    limit = hsl.upper_limit(model, error=None, workers=1).value
+    assert hsl.upper_limit(model, calculator="asymptotic").value < 0.93 * limit
+    found = hsl.diagnose(model, only=["limit_impacts", "cls_curve"], workers=1)
+    assert found["cls_curve"].limit == pytest.approx(limit, rel=0.04)
+    assert found["limit_impacts"].value == pytest.approx(limit, rel=0.04)
+    # A limit scales inversely with the efficiency.
+    moves = found["limit_impacts"].parameters["eff"].prefit
+    assert moves == pytest.approx((0.15 * limit, limit / 1.15 - limit), rel=0.04)
+    assert not found["limit_impacts"].warnings
+
+
 def test_the_scan_and_the_breakdown_follow_the_profile():
     def rise(mu):
         return lowest(lambda pull: deviance(mu, pull)).fun - BEST.fun
