@@ -13,7 +13,7 @@ from hepstatlim.model.belt_results import Belt, Ranges
 from hepstatlim.model.checks import finite
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
-from hepstatlim.plot.canvas import BLUE, RED
+from hepstatlim.plot.colours import BLUE, RED
 from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import minus
 

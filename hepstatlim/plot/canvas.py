@@ -12,9 +12,6 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.ticks import number_axis
 
-# The colours of mplhep's ROOT style.
-BLUE, ORANGE, RED, PURPLE, GREY = "#5790fc", "#f89c20", "#e42536", "#964a8b", "#9c9ca1"
-
 _THEORY_REACH = {"log": 30, "linear": 1.3}  # how far from the limits the axis follows the theory
 _MARGIN = 0.08
 _MARKERS_AT_FULL_SIZE, _MOST_MARKERS = 30, 100

@@ -12,11 +12,22 @@ from hepstatlim.model.errors import InputError
 from hepstatlim.plot.text import check_labels
 
 Labelled = TypeVar("Labelled", bound=Any)
+Kind = TypeVar("Kind")
 
 WITH_ERROR = frozenset({"observed", "error", "theory", "excluded"})
 WITH_EXPECTED = frozenset({"observed", "expected", "theory", "excluded"})
 _OF_P_VALUES = ("style", "svg", "x_range", "x_scale")
 _OF_GRIDS = (*_OF_P_VALUES, "y_range", "y_scale")
+
+
+def by_label(given: Any, kind: type[Kind], alone: str = "") -> dict[str, Kind]:
+    """Return the results that a mapping holds, or a single one under the label ``alone``."""
+    results = given if isinstance(given, Mapping) else {alone: given}
+    if not results or not all(isinstance(result, kind) for result in results.values()):
+        raise InputError(
+            f"Expected {kind.__name__} or a mapping from label to such, not {given!r:.60}."
+        )
+    return {str(label): result for label, result in results.items()}
 
 
 def changes_of(labels: Mapping[str, Any] | None, **options: Any) -> dict[str, str]:

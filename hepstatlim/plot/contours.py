@@ -21,11 +21,11 @@ from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 from hepstatlim.plot.choices import changes_of, restyled
+from hepstatlim.plot.colours import ERROR_BLUE, THEORY_RED, expected_bands
 from hepstatlim.plot.figure import offscreen
 from hepstatlim.plot.files import formats_of, rendered
 from hepstatlim.plot.legend import Entry, place_legend
-from hepstatlim.plot.parts import ERROR_BLUE, GREEN, THEORY_RED, YELLOW
-from hepstatlim.plot.style import labelled
+from hepstatlim.plot.style import labelled, padded
 from hepstatlim.plot.text import observed_label, user_label, with_unit
 from hepstatlim.plot.ticks import number_axis
 
@@ -68,12 +68,9 @@ def contour(
         plane.line(THEORY, label, color=THEORY_RED, linestyle=":", zorder=3.5)
         plane.line(["expected"], "Median expected", color="k", linestyle="--", zorder=3)
         shown = 2 if band == "expected" or grid.blind else 1 if band == "both" else 0
-        levels = grid.limits[0].quantiles
-        inner = GREEN if shown == 2 else _AMBER
-        for low, high, colour in ((1, 3, inner), (0, 4, YELLOW))[:shown]:
-            label = f"{levels[high] - levels[low]:.0%} expected"
-            edges = EXPECTED[low], EXPECTED[high]
-            plane.band(edges, label, None, facecolor=colour, zorder=1 + low / 10)
+        for low, high, label, colour, order in expected_bands(grid.limits[0].quantiles)[:shown]:
+            fill = colour if shown == 2 else _AMBER
+            plane.band((EXPECTED[low], EXPECTED[high]), label, None, facecolor=fill, zorder=order)
         plane.points()
         plane.finish()
     return axes
@@ -140,12 +137,7 @@ class _Plane:
             (lacking, "Point without a limit", {"marker": "x", "markersize": 1.6 * size}),
         ]
         for chosen, label, own in kinds:
-            look: Any = {
-                "marker": "o",
-                "color": _GREY,
-                "linestyle": "none",
-                "markersize": size,
-            } | own
+            look: Any = {"marker": "o", "color": _GREY, "ls": "none", "markersize": size} | own
             if chosen.any():
                 self._ax.plot(*places[chosen].T, zorder=2.5, **look)
                 self._entries.append((Line2D([], [], **look), label))
@@ -192,15 +184,11 @@ def _frame(grid: Grid, ax: Axes) -> None:
     sides = zip("xy", ("mass_label", "y_label"), grid.mass_scales, strict=True)
     for (side, key, usual), (name, values) in zip(sides, grid.places.items(), strict=True):
         view, scale = getattr(look, f"{side}_range"), getattr(look, f"{side}_scale")
-        ends = np.array(view or (min(values), max(values)))
-        log = ends[0] > 0 and (scale or usual) == "log"
-        if not view:
-            low, high = np.log(ends) if log else ends
-            margin = _MARGIN * (high - low) or 0.1 * abs(low) or 1.0
-            ends = np.exp([low - margin, high + margin]) if log else np.add(ends, [-margin, margin])
+        low, high = view or (min(values), max(values))
+        log = low > 0 and (scale or usual) == "log"
         label = with_unit(grid.labels.get(key, literal(name)), grid.mass_unit)
         ax.set(**{f"{side}scale": "log" if log else "linear", f"{side}label": label})
-        ax.set(**{f"{side}lim": ends})
+        ax.set(**{f"{side}lim": view or padded(low, high, _MARGIN, log=log)})
 
 
 def _joined(lines: Sequence[Floats]) -> Floats:

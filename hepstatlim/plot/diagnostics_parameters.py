@@ -14,8 +14,8 @@ from hepstatlim.model.checks import whole
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import rounded
 from hepstatlim.model.parameter_results import Breakdown, Correlations, Impacts, Pull, Pulls
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE
 from hepstatlim.plot.choices import changes_of
+from hepstatlim.plot.colours import BLUE, ERROR_BLUE, GREEN, GREY, ORANGE, YELLOW
 from hepstatlim.plot.diagnostics_parts import (
     ROW,
     Labels,
@@ -29,12 +29,11 @@ from hepstatlim.plot.diagnostics_parts import (
     short,
 )
 from hepstatlim.plot.legend import Entry
-from hepstatlim.plot.parts import GREEN, YELLOW
 from hepstatlim.plot.text import minus, with_unit
 from hepstatlim.plot.ticks import number_axis
 
 PULLS_SHOWN = 40
-_DARK_BLUE, _PALE_ORANGE, _DARK_ORANGE = "#1f55c8", "#fcd29a", "#b86a00"
+_PALE_ORANGE, _DARK_ORANGE = "#fcd29a", "#b86a00"
 _PULL = r"$(\hat{\mathit{\theta}} - \mathit{\theta}_0)\,/\,\Delta\mathit{\theta}$"
 
 
@@ -115,7 +114,7 @@ def impacts(
     title = joined(data_note(result), minus(value), asymptotic, part)
     with sheet(changes_of(labels, style=style), ax, _size(len(names) + 3.9, 10.5)) as axes:
         rows, entries = np.arange(len(names)), []
-        looks = ((1, "+", BLUE, _DARK_BLUE), (0, "\N{MINUS SIGN}", _PALE_ORANGE, _DARK_ORANGE))
+        looks = ((1, "+", BLUE, ERROR_BLUE), (0, "\N{MINUS SIGN}", _PALE_ORANGE, _DARK_ORANGE))
         for side, sign, fill, line in looks:
             # Each side has its own half of the row, since both may move the same way.
             place: dict[str, Any] = {"y": rows + 0.2 - 0.4 * side, "height": 0.36}
@@ -172,7 +171,7 @@ def correlations(
         axes.set_ylim(len(kept) - 0.5, -0.5)
         for (row, column), value in np.ndenumerate(shown if len(kept) <= 30 else np.empty((0, 0))):
             if row != column and abs(value) >= 0.5:
-                text = f"{value:.0f}".replace("-", "\N{MINUS SIGN}")
+                text = minus(f"{value:.0f}")
                 colour = "w" if abs(value) > 60 else "k"
                 axes.text(column, row, text, ha="center", va="center", size=0.85 * size, c=colour)
         part = f"{len(kept)} of {len(matrix)} parameters" * (len(kept) < len(matrix))
@@ -204,18 +203,10 @@ def breakdown(
         axes.barh(range(len(names)), up - down, 0.66, down, color=colours, ec="k", linewidth=0.7)
         axes.plot([0, 0], [-0.6, len(names)], "k", linewidth=1)
         digits = f".{max(2 - math.floor(math.log10(reach)), 0)}f" if 0.01 <= reach < 1e4 else ".2g"
-        size = 0.62 * mpl.rcParams["font.size"]
+        size, across = 0.62 * mpl.rcParams["font.size"], axes.get_yaxis_transform()
         for row, (low, high) in enumerate(pairs):
             text = f"\N{MINUS SIGN}{abs(low):{digits}}  +{high:{digits}}"
-            axes.text(
-                0.98,
-                row,
-                text,
-                transform=axes.get_yaxis_transform(),
-                ha="right",
-                va="center",
-                size=size,
-            )
+            axes.text(0.98, row, text, transform=across, ha="right", va="center", size=size)
         axes.set_xlim(1.1 * min(down.min(), -0.3 * reach), 1.05 * up.max() + 0.9 * reach)
         axes.set_xlabel(with_unit(r"Error of $\hat{\mathit{\mu}}$", result.unit))
         number_axis(axes.xaxis)

@@ -12,9 +12,8 @@ from hepstatlim.io.tex import literal
 from hepstatlim.model.diagnostic import Diagnostic
 from hepstatlim.model.errors import InputError
 from hepstatlim.plot.experiments import add_header
-from hepstatlim.plot.figure import new_figure
 from hepstatlim.plot.legend import Entry
-from hepstatlim.plot.style import style_of
+from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import check_labels, minus, user_label, with_unit
 
 Labels = Mapping[str, str] | None
@@ -35,15 +34,14 @@ def checked(result: Any, kind: type[Kind]) -> Kind:
 
 
 @contextmanager
-def sheet(labels: Labels, ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
+def sheet(labels: Mapping[str, str], ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
     """Yield the caller's Axes, or new ones that make room for long names. The header comes last."""
-    check_labels(labels or {}, None)
-    with mpl.rc_context(style_of(labels or {}) if ax is None else {}):
-        axes = new_figure(figsize=size).subplots() if ax is None else ax
+    check_labels(labels, None)
+    with styled(ax, labels, size) as axes:
         if ax is None:
             axes.set_position((1.4 / size[0], 1 / size[1], 1 - 1.8 / size[0], 1 - 1.7 / size[1]))
         yield axes
-        add_header(axes, labels or {})
+        add_header(axes, labels)
 
 
 def beside(ax: Axes, share: float, gap: float, *, below: bool) -> Axes:
@@ -81,7 +79,7 @@ def strength_label(result: Diagnostic) -> str:
 
 def signal_label(result: Diagnostic, mu: float) -> str:
     """Return the legend's name for a signal of some size."""
-    size = minus(f" {mu:.3g}")[1:]
+    size = minus(f"{mu:.3g}")
     return (
         f"Signal ({size} {user_label(result.unit)})" if result.unit else f"Signal ({MU} = {size})"
     )

@@ -13,8 +13,9 @@ from scipy.special import gammaincinv, ndtr
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError, nearest
-from hepstatlim.model.yield_results import ChannelYields, FittedYields
+from hepstatlim.model.yield_results import FittedYields
 from hepstatlim.plot.choices import changes_of
+from hepstatlim.plot.colours import THEORY_RED
 from hepstatlim.plot.diagnostics_bins import Bins, gathered
 from hepstatlim.plot.diagnostics_parts import (
     Labels,
@@ -27,7 +28,6 @@ from hepstatlim.plot.diagnostics_parts import (
     signal_label,
 )
 from hepstatlim.plot.legend import Entry, place_legend
-from hepstatlim.plot.parts import THEORY_RED
 from hepstatlim.plot.text import check_labels, user_label
 from hepstatlim.plot.ticks import number_axis
 
@@ -54,14 +54,8 @@ def distributions(
     ``fit`` is ``"postfit"``, the default if there is one, or ``"prefit"``. ``samples`` maps the
     names of samples to their labels.
     """
-    channels = dict(checked(result, FittedYields).channels)
-    if channel is not None:
-        if channel not in channels:
-            raise InputError(f"There is no channel {channel!r}. {nearest(channel, channels)}")
-        channels = {channel: channels[channel]}
-    return _drawn(
-        result, channels, fit, log, samples or {}, changes_of(labels, style=style), ax, summed=False
-    )
+    changes = changes_of(labels, style=style)
+    return _drawn(result, channel, fit, log, samples or {}, changes, ax, summed=False)
 
 
 def yields(
@@ -75,29 +69,26 @@ def yields(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the sum of each channel's bins. The options are those of `distributions`."""
-    return _drawn(
-        result,
-        checked(result, FittedYields).channels,
-        fit,
-        log,
-        samples or {},
-        changes_of(labels, style=style),
-        ax,
-        summed=True,
-    )
+    changes = changes_of(labels, style=style)
+    return _drawn(result, None, fit, log, samples or {}, changes, ax, summed=True)
 
 
 def _drawn(
     result: FittedYields,
-    channels: Mapping[str, ChannelYields],
+    channel: str | None,
     fit: str | None,
     log: bool | None,
     samples: Mapping[str, str],
-    labels: Labels,
+    labels: Mapping[str, str],
     ax: Axes | None,
     *,
     summed: bool,
 ) -> Axes:
+    channels = checked(result, FittedYields).channels
+    if channel is not None:
+        if channel not in channels:
+            raise InputError(f"There is no channel {channel!r}. {nearest(channel, channels)}")
+        channels = {channel: channels[channel]}
     name, first = next(iter(channels.items()))
     fit = choice(fit or ("postfit" if first.postfit else "prefit"), ("prefit", "postfit"), "fit")
     if fit == "postfit" and not first.postfit:

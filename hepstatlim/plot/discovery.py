@@ -15,9 +15,9 @@ from hepstatlim.limit.p_values import PValues
 from hepstatlim.model.errors import InputError
 from hepstatlim.plot.canvas import Canvas
 from hepstatlim.plot.choices import changes_of, restyled
+from hepstatlim.plot.colours import ERROR_BLUE, THEORY_RED
 from hepstatlim.plot.figure import offscreen
 from hepstatlim.plot.files import formats_of, rendered
-from hepstatlim.plot.parts import ERROR_BLUE, THEORY_RED
 from hepstatlim.plot.style import along_mass
 from hepstatlim.plot.text import observed_label, user_label
 

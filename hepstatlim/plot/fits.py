@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,12 +12,11 @@ from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.estimates import Estimates, EstimatorStudy
 from hepstatlim.model.formatting import rounded
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
+from hepstatlim.plot.choices import by_label
+from hepstatlim.plot.colours import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import minus, user_label
-
-Shown = TypeVar("Shown", Estimates, EstimatorStudy)
 
 _LOOKS = (("k", "-"), (BLUE, "--"), (ORANGE, "-."), (RED, ":"), (PURPLE, "--"))
 _METHODS = {
@@ -41,7 +39,7 @@ def fitted(
 
     With ``show="likelihood"``, draw the fall of ln L in a parameter instead.
     """
-    labelled = _labelled(fits, Estimates)
+    labelled = by_label(fits, Estimates)
     if choice(show, ("data", "likelihood"), "show") == "likelihood":
         return _fall(labelled, parameter, ax)
     drawn = [fit.drawn() for fit in labelled.values()]
@@ -79,7 +77,7 @@ def estimator(
 
     With ``show="pulls"``, draw the pulls against a unit Gaussian instead.
     """
-    labelled = _labelled(studies, EstimatorStudy)
+    labelled = by_label(studies, EstimatorStudy)
     pulls = choice(show, ("estimates", "pulls"), "show") == "pulls"
     samples = [v for s in labelled.values() if (v := s.pulls if pulls else s.estimates) is not None]
     if len(samples) < len(labelled):
@@ -98,7 +96,7 @@ def estimator(
             text = f"bias {rounded(s.bias, s.bias_mc_error)}"
             if pulls:
                 text = f"mean {s.pull_mean:.2f}, width {s.pull_width:.2f}"
-            entries.append((steps, minus(f"{label}: {text}" if label else text)))
+            entries.append((steps, minus(f"{user_label(label)}: {text}" if label else text)))
             highest = np.fmax(highest, shares[np.searchsorted(edges[1:-1], grid)])
         if pulls:
             gaussian = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi)
@@ -135,17 +133,8 @@ def _fall(fits: Mapping[str, Estimates], parameter: str | None, ax: Axes | None)
     return axes
 
 
-def _labelled(given: Shown | Mapping[str, Shown], kind: type[Shown]) -> dict[str, Shown]:
-    results = given if isinstance(given, Mapping) else {"": given}
-    if not results or not all(isinstance(result, kind) for result in results.values()):
-        raise InputError(
-            f"Expected {kind.__name__} or a mapping from label to such, not {given!r:.60}."
-        )
-    return {user_label(str(label)): result for label, result in results.items()}
-
-
 def _legend(label: str, fit: Estimates, parameter: str | None, *, alone: bool) -> str:
-    label = _METHODS.get(label or fit.method, label)
+    label = _METHODS.get(label or fit.method, user_label(label))
     names = list(fit.values) if parameter is None else [fit.named(parameter)]
     lines = [literal(minus(fit.quoted(name))) for name in names]
     if not alone:

@@ -13,8 +13,9 @@ from hepstatlim.limit.interpolation import Curve
 from hepstatlim.limit.labels import Look, look_of
 from hepstatlim.limit.result import Scan
 from hepstatlim.model.errors import InputError
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED, Canvas, has_room_for_header
+from hepstatlim.plot.canvas import Canvas, has_room_for_header
 from hepstatlim.plot.choices import WITH_ERROR, WITH_EXPECTED, changes_of, parts_of, restyled
+from hepstatlim.plot.colours import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.parts import Parts, Pen
 from hepstatlim.plot.style import along_mass
 from hepstatlim.plot.text import check_labels, legend_title, observed_label, quantity, with_unit

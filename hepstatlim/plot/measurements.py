@@ -13,7 +13,7 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent, rounded
 from hepstatlim.model.gaussian_results import GaussianLimits
-from hepstatlim.plot.canvas import BLUE, ORANGE, RED
+from hepstatlim.plot.colours import BLUE, ORANGE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import along_mass, styled
 from hepstatlim.plot.text import check_labels, minus, user_label, with_unit

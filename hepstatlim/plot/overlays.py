@@ -17,7 +17,8 @@ from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 from hepstatlim.plot.canvas import Canvas, has_room_for_header
 from hepstatlim.plot.choices import changes_of, check_drawable, parts_of, relabelled
-from hepstatlim.plot.parts import THEORY_RED, Parts, Pen
+from hepstatlim.plot.colours import THEORY_RED
+from hepstatlim.plot.parts import Parts, Pen
 from hepstatlim.plot.style import along_mass
 from hepstatlim.plot.text import (
     check_labels,

@@ -14,9 +14,9 @@ from hepstatlim.limit.ranges import ExcludedRange, MassLimit
 from hepstatlim.limit.result import Scan
 from hepstatlim.model.arrays import Floats
 from hepstatlim.plot.canvas import Canvas
+from hepstatlim.plot.colours import ERROR_BLUE, THEORY_RED, expected_bands
 from hepstatlim.plot.text import RANGES_QUOTED, mass_limit_label, user_label
 
-GREEN, YELLOW, ERROR_BLUE, THEORY_RED = "#62c25a", "#fbe560", "#1f55c8", "#b00d28"
 _MOST_CROSSINGS = 12  # beyond which their marks would hide the theory
 _EDGE_REACH = 10  # how far below the limit the axis follows an error band that nears zero
 _STRIP, _WHISKER = 0.022, 0.05  # heights of the excluded range and of its errors, in the frame
@@ -78,13 +78,12 @@ class Parts:
 
     def expected_bands(self, suffix: str = "") -> None:
         """Fill the green and yellow bands of the expected limits, and list them."""
-        edges, levels = [*map(self.heights, self._curves.expected)], self.scan.limits[0].quantiles
-        for low, high, colour, order in ((1, 3, GREEN, 1.1), (0, 4, YELLOW, 1.0)):
+        edges = [*map(self.heights, self._curves.expected)]
+        for low, high, label, colour, order in expected_bands(self.scan.limits[0].quantiles):
             lower, upper = edges[low], edges[high]
             if (upper > lower).any():
                 band = self._canvas.band(lower, upper, facecolor=colour, linewidth=0, zorder=order)
-                label = f"{levels[high] - levels[low]:.0%} expected{suffix}"
-                self._canvas.enter(band, label, lower, upper)
+                self._canvas.enter(band, label + suffix, lower, upper)
 
     def prediction(self) -> list[Floats]:
         """Return the heights of the theory's lower edge, its value and its upper edge."""

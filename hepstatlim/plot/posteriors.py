@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from hepstatlim.io.tex import literal
 from hepstatlim.model.bayes_results import Posterior, PriorSensitivity
 from hepstatlim.model.checks import choice
-from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
+from hepstatlim.plot.choices import by_label
+from hepstatlim.plot.colours import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry, place_legend
 from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import with_unit
@@ -35,9 +35,7 @@ def posterior(
     if isinstance(result, PriorSensitivity):
         cl = result.cl if cl is None and interval == "upper" else cl
         result = result.posteriors
-    curves = dict(result) if isinstance(result, Mapping) else {"Posterior": result}
-    if not curves or not all(isinstance(curve, Posterior) for curve in curves.values()):
-        raise InputError("Give the result of posterior or prior_sensitivity, or some by name.")
+    curves = by_label(result, Posterior, "Posterior")
     cl = (0.95 if interval == "upper" else 0.6827) if cl is None else cl
     sets = {
         name: ((0.0, curve.quantile(cl)),)
@@ -63,12 +61,12 @@ def posterior(
                 ends = [end for piece in sets[name] for end in piece if end]
                 axes.vlines(ends, 0, curve.pdf(ends), colors=colour, linewidth=1.5)
                 axes.plot(ends, curve.pdf(ends), "o", color=colour)
-                entries.append((line, f"{literal(str(name))}: {quoted}"))
+                entries.append((line, f"{literal(name)}: {quoted}"))
                 continue
             for low, high in sets[name]:
                 inside = np.linspace(max(low, mu[0]), high, 400)
                 area = axes.fill_between(inside, curve.pdf(inside), color=colour, alpha=0.3, lw=0)
-            entries += [(line, literal(str(name))), (area, quoted)]
+            entries += [(line, literal(name)), (area, quoted)]
         unit = next(iter(curves.values())).unit
         axes.set_xlabel(with_unit("Cross section" if unit else "Signal strength", unit))
         axes.set_ylabel(with_unit("Posterior density", unit and f"1/{unit}"))

@@ -15,7 +15,7 @@ from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.region_results import Region
-from hepstatlim.plot.canvas import BLUE, ORANGE, PURPLE, RED
+from hepstatlim.plot.colours import BLUE, ORANGE, PURPLE, RED
 from hepstatlim.plot.legend import Entry
 from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import check_labels, user_label

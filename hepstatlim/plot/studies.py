@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from hepstatlim.io.tex import literal
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.formatting import percent
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
+from hepstatlim.plot.colours import BLUE, GREY, ORANGE, PURPLE, RED
 from hepstatlim.plot.style import styled
 from hepstatlim.plot.text import user_label, with_unit
 from hepstatlim.studies.comparison import finite_ends

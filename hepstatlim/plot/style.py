@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,16 +17,13 @@ from hepstatlim.plot.ticks import number_axis
 _SMALLEST_LABEL = 0.7  # of its usual size
 
 
-def style_of(labels: Mapping[str, str]) -> dict[Any, Any]:
-    """Return the matplotlib settings that a result's labels ask for."""
-    return settings(look_of(labels).style)
-
-
 @contextmanager
-def styled(ax: Axes | None, labels: Mapping[str, str] | None = None) -> Iterator[Axes]:
+def styled(
+    ax: Axes | None, labels: Mapping[str, str] = {}, size: tuple[float, float] | None = None
+) -> Iterator[Axes]:
     """Yield the caller's Axes in the caller's style, or new ones in the style of the labels."""
-    with mpl.rc_context(style_of(labels or {}) if ax is None else {}):
-        yield new_figure().subplots() if ax is None else ax
+    with mpl.rc_context(settings(look_of(labels).style) if ax is None else {}):
+        yield new_figure(figsize=size).subplots() if ax is None else ax
 
 
 @contextmanager
@@ -55,17 +51,21 @@ def along_mass(
     crowded = last > 50 * first and np.median(masses) < first + 0.15 * (last - first)
     usual = "log" if crowded else mass_scale([m for m in masses if first <= m <= last])
     log = first > 0 and (look.x_scale or usual) == "log"
-    if log and not look.x_range:
-        factor = (last / first) ** 0.02 if last > first else 1.1
-        first, last = first / factor, last * factor
-    elif not look.x_range:
-        margin = 0.02 * (last - first) or 0.1 * abs(first) or 1.0
-        first, last = first - margin, last + margin
+    view = look.x_range or padded(first, last, 0.02, log=log)
     with labelled(labels, ax, may_enter=may_enter) as axes:
         axes.set_xlabel(with_unit(labels.get("mass_label", "Mass"), labels.get("mass_unit", "GeV")))
-        axes.set(xscale="log" if log else "linear", xlim=(first, last))
+        axes.set(xscale="log" if log else "linear", xlim=view)
         number_axis(axes.xaxis)
         yield axes
+
+
+def padded(low: float, high: float, share: float, *, log: bool) -> tuple[float, float]:
+    """Return a range with a share of its length added at each end. A point gets a length."""
+    if log:
+        factor = (high / low) ** share if high > low else 1.1
+        return low / factor, high * factor
+    margin = share * (high - low) or 0.1 * abs(low) or 1.0
+    return low - margin, high + margin
 
 
 def _fit_axis_labels(ax: Axes) -> None:

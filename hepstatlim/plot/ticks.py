@@ -13,6 +13,8 @@ from matplotlib.ticker import (
     NullFormatter,
 )
 
+from hepstatlim.plot.text import minus
+
 _STEPS = (1, 2, 2.5, 5, 10)
 _CHARACTERS_ACROSS = 48  # of numbers that a horizontal axis holds with space between them
 
@@ -41,16 +43,10 @@ def number_axis(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}") if plain else scientific)
 
 
-def _is_plain(largest: float) -> bool:
-    return 1e-3 < largest < 1e6
-
-
 def _number(value: float, largest: float) -> str:
     if abs(value) < 1e-12 * largest:
         return "0"
-    if _is_plain(largest):
-        return np.format_float_positional(value, 10, fractional=False, trim="-").replace(
-            "-", "\N{MINUS SIGN}"
-        )
+    if 1e-3 < largest < 1e6:
+        return minus(np.format_float_positional(value, 10, fractional=False, trim="-"))
     power = math.floor(math.log10(abs(value)) + 1e-10)
     return rf"${value / 10.0**power:.9g}{{\times}}10^{{{power}}}$"

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import hepstatlim as hsl
-from hepstatlim.plot.canvas import BLUE, ORANGE, PURPLE, RED
+from hepstatlim.plot.colours import BLUE, ORANGE, PURPLE, RED
 from hepstatlim.plot.style import styled
 
 

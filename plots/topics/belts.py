@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 import hepstatlim as hsl
-from hepstatlim.plot.canvas import BLUE, RED
+from hepstatlim.plot.colours import BLUE, RED
 
 
 def poisson_belt(ordering: str) -> Axes:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 import hepstatlim as hsl
 from hepstatlim.analysis.examples import write_example
-from hepstatlim.plot.canvas import BLUE
+from hepstatlim.plot.colours import BLUE
 
 SAMPLES, SIZE = 10_000, 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import hepstatlim as hsl
-from hepstatlim.plot.canvas import BLUE, GREY, ORANGE, PURPLE, RED
+from hepstatlim.plot.colours import BLUE, GREY, ORANGE, PURPLE, RED
 
 WAYS = {
     "Shift": {"systematics": "shift"},

@@ -25,5 +25,5 @@ def test_each_prior_is_named_with_its_limit():
 
 
 def test_other_results_are_refused():
-    with pytest.raises(hsl.InputError, match="result of posterior"):
+    with pytest.raises(hsl.InputError, match="Expected Posterior"):
         hsl.plot.posterior(hsl.upper_limit(hsl.Counting(3)))

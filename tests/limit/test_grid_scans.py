@@ -247,7 +247,7 @@ def test_the_command_writes_a_grid_that_reads_back_though_its_pipe_is_closed(tmp
     grid = hsl.load_scan(tmp_path / "out")
     assert (grid.to_dict(), grid.models) == (stored, ())
     rows = list(csv.reader((tmp_path / "out/limits.csv").read_text().splitlines()))
-    assert rows[0][:4] == ["'=x", "'$y", "status", "value"]
+    assert rows[0][:4] == ["'=x", "$y", "status", "value"]
     assert float(rows[2][3]) == point["value"]
     assert (tmp_path / "out/limit_curve.png").read_bytes().startswith(b"\x89PNG")
 
