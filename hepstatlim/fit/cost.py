@@ -64,6 +64,7 @@ class CostLikelihood:
                 return None
             x, value = found
             gradient = stencil.gradient(x, self._moving & ((x <= lower) | (x >= upper)))
+        gradient = np.clip(gradient, -1e100, 1e100)  # where events are impossible it has no end
         return Minimum(x, value, gradient, data, self.asimov(x), ranges)
 
     @property
@@ -83,7 +84,8 @@ class CostLikelihood:
         @lru_cache(maxsize=2)
         def hessian(point: bytes) -> Floats:
             x = np.frombuffer(point)
-            return stencil.expansion(x, stencil.function(x), self._moving)[1]
+            with np.errstate(all="ignore"):
+                return stencil.expansion(x, stencil.function(x), self._moving)[1]
 
         return Objective(
             stencil.function,
@@ -106,10 +108,14 @@ class CostLikelihood:
         return self._slopes(high.x) - self._slopes(low.x)
 
     def asimov_slopes(self, high: Minimum, low: Minimum, source: Minimum | None) -> Floats:
-        """Follow the Asimov set back to the data, with one solve of the source's Hessian."""
+        """Follow the Asimov set back to the data."""
         if source is None:
             return np.zeros(self.observed.size)
-        objective, in_asimov = self.objective(source), self.input_slopes(high, low)
+        return self.prediction_slopes(self.input_slopes(high, low), source)
+
+    def prediction_slopes(self, in_asimov: Floats, source: Minimum) -> Floats:
+        """Turn slopes in a fit's prediction into those in its data, by one solve of the Hessian."""
+        objective = self.objective(source)
         hessian, x = objective.hessian(source.x), source.x
         steps = _STEP * self._steps
         free = np.flatnonzero((x - steps > objective.lower) & (x + steps < objective.upper))
@@ -133,12 +139,13 @@ class CostLikelihood:
 
     def expectations(self, at: Minimum) -> dict[str, float]:
         """Return the expectation of each count."""
-        return {
-            name: mean
-            for term, part in self.split(at.expected)
-            if isinstance(term, Counts)
-            for name, mean in zip(term.names, term.binned(part).tolist(), strict=True)
-        }
+        with np.errstate(all="ignore"):
+            return {
+                name: mean
+                for term in self._terms
+                if isinstance(term, Counts)
+                for name, mean in zip(term.names, term.expectations(at.x).tolist(), strict=True)
+            }
 
     def split(self, data: Floats) -> Iterator[tuple[Term, Floats]]:
         """Yield each term with its part of some data."""
@@ -160,7 +167,7 @@ class CostLikelihood:
         """Return about how far the parameter of interest alone must grow to add some deviance."""
         poi, x = self._space.poi, at.x.copy()
         step = float(self._steps[poi])
-        for _ in range(200):
+        for _ in range(2000):
             x[poi] = at.x[poi] + step
             if not self.deviance(at.data, x) < at.deviance + rise:
                 break

@@ -92,3 +92,28 @@ def by_migrad(stencil: Stencil, start: Floats, lower: Floats, upper: Floats) -> 
         minuit.migrad()
     end = point(np.array(minuit.values))
     return end if stencil.function(end) < value else x
+
+
+def bounded_steps(
+    pull: Floats, curvature: Floats, damping: Floats, down: Floats, up: Floats
+) -> Floats:
+    """Return each row's Newton step. What would pass a bound stops there, and the rest adapt."""
+    diagonal = np.arange(pull.shape[1])
+    matrix = curvature.copy()
+    matrix[:, diagonal, diagonal] = matrix[:, diagonal, diagonal] * (1 + 1e-12) + damping
+    held = ((down >= 0) & (pull <= 0)) | ((up <= 0) & (pull >= 0))
+    move, rows = np.zeros(pull.shape), np.arange(len(pull))
+    while rows.size:
+        system = np.where(held[rows, :, None], np.eye(diagonal.size), matrix[rows])
+        wanted = np.where(held[rows], move[rows], pull[rows])
+        step = np.linalg.solve(system, wanted[..., None])[..., 0]
+        # Go only as far as the first bound, so that the parabola keeps falling.
+        onward = np.where(held[rows], 0.0, step - move[rows])
+        room = np.where(onward > 0, up[rows], down[rows]) - move[rows]
+        reach = np.divide(room, onward, out=np.full(room.shape, np.inf), where=onward != 0)
+        first = reach.argmin(axis=1)
+        share = np.clip(reach[np.arange(rows.size), first], 0.0, 1.0)
+        move[rows] += share[:, None] * onward
+        rows, first = rows[share < 1], first[share < 1]
+        held[rows, first] = True
+    return move

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepstatlim.fit.descent import bounded_steps
 from hepstatlim.fit.laws import Laws
 from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN
@@ -124,7 +125,7 @@ class YieldLikelihood:
                 slopes = np.concatenate([in_shares, slopes], axis=1)
             pull, curvature = self._parabola(data[rows], means[rows], slopes)
             room = lower - at[:, free], upper - at[:, free]
-            move = _bounded_step(pull, curvature, damping[rows, None] * units, *room)
+            move = bounded_steps(pull, curvature, damping[rows, None] * units, *room)
             bend = np.einsum("ri,rij,rj->r", move, curvature, move)
             promised = 2 * (pull * move).sum(axis=1) - bend
             going = abs(promised) > _SETTLED + 1e-12 * deviance[rows]
@@ -171,28 +172,3 @@ class YieldLikelihood:
         curvatures = weights * np.where(counted, bending, 1.0)
         pull = np.einsum("rpd,rd->rp", slopes, weights * (data - means) / variances)
         return pull, (slopes * curvatures[:, None]) @ slopes.transpose(0, 2, 1)
-
-
-def _bounded_step(
-    pull: Floats, curvature: Floats, damping: Floats, down: Floats, up: Floats
-) -> Floats:
-    """Return Newton's step. What it would take past a bound stops there, and the rest adapt."""
-    diagonal = np.arange(pull.shape[1])
-    matrix = curvature.copy()
-    matrix[:, diagonal, diagonal] = matrix[:, diagonal, diagonal] * (1 + 1e-12) + damping
-    held = ((down >= 0) & (pull <= 0)) | ((up <= 0) & (pull >= 0))
-    move, rows = np.zeros(pull.shape), np.arange(len(pull))
-    while rows.size:
-        system = np.where(held[rows, :, None], np.eye(diagonal.size), matrix[rows])
-        wanted = np.where(held[rows], move[rows], pull[rows])
-        step = np.linalg.solve(system, wanted[..., None])[..., 0]
-        # Go only as far as the first bound, so that the parabola keeps falling.
-        onward = np.where(held[rows], 0.0, step - move[rows])
-        room = np.where(onward > 0, up[rows], down[rows]) - move[rows]
-        reach = np.divide(room, onward, out=np.full(room.shape, np.inf), where=onward != 0)
-        first = reach.argmin(axis=1)
-        share = np.clip(reach[np.arange(rows.size), first], 0.0, 1.0)
-        move[rows] += share[:, None] * onward
-        rows, first = rows[share < 1], first[share < 1]
-        held[rows, first] = True
-    return move

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hepstatlim.fit.cost import CostLikelihood
+from hepstatlim.fit.cost_toys import DrawnLikelihood
 from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
@@ -16,9 +17,11 @@ from hepstatlim.methods.method import Ends
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
-from hepstatlim.model.cost_terms import Counts
+from hepstatlim.model.cost_draws import DrawnCounts
+from hepstatlim.model.cost_terms import Counts, Opaque
 from hepstatlim.model.errors import FitError, InputError
 from hepstatlim.model.modifiers import Linear
+from hepstatlim.model.options import Options
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
 
@@ -28,8 +31,9 @@ class CostTests(AsymptoticTests):
 
     _likelihood: CostLikelihood
 
-    def __init__(self, model: CostModel, *, prefit: bool, minimizer: str) -> None:
-        super().__init__(CostLikelihood(model, minimizer), prefit=prefit)
+    def __init__(self, model: CostModel, options: Options) -> None:
+        kind = DrawnLikelihood if isinstance(model.terms[0], DrawnCounts) else CostLikelihood
+        super().__init__(kind(model, options.minimizer), prefit=options.asimov == "prefit")
         self._model, self._reach = model, self._likelihood.reach()
         self._positive = {self._poi: (0.0, self._reach)}
         poi = model.parameters[self._poi]
@@ -73,20 +77,23 @@ class CostTests(AsymptoticTests):
         )
         return False
 
+    def background(self) -> Floats:
+        """Return the parameters of the experiment without signal."""
+        return self._generating_point(0.0)
+
     def counting(self) -> Model | None:
         """Return the counts that the signal enters as a plain binned model, if there are any."""
-        x, space = self._generating_point(0.0), self._model.space
-        terms = [term for term in self._model.terms if isinstance(term, Counts)]
-        with np.errstate(all="ignore"):
-            signal = np.concatenate([[], *(term.signal(space, x) for term in terms)])
-            background = np.concatenate([[], *(term.asimov(x) for term in terms)])
-        if not (used := signal > 1e-9 * signal.max(initial=0.0)).any():
-            return None
-        samples = (
-            Sample("signal", tuple(signal[used] / signal.max()), (Linear("mu"),)),
-            Sample("background", tuple(np.maximum(background[used], 0.0))),
-        )
-        return Model((Channel("cost", samples, None),), (Parameter("mu"),))
+        terms = self._model.terms
+        if bins := sum(term.observed.size for term in terms if isinstance(term, Counts)):
+            x, likelihood = self.background(), self._likelihood
+            moved, asimov = x.copy(), likelihood.asimov(x)
+            at = Minimum(x, likelihood.deviance(asimov, x), x, asimov, asimov, None)
+            moved[self._poi] = min(likelihood.distance(at, 4.0), self._reach)
+            signal = (likelihood.asimov(moved) - asimov)[:bins] / moved[self._poi]
+            used = signal > 1e-9 * signal.max(initial=0.0)
+            return _counting(signal[used], asimov[:bins][used]) if used.any() else None
+        hidden = [t.events for t in terms if isinstance(t, Opaque) and t.events is not None]
+        return _counting(np.ones(1), np.array([float(sum(hidden))])) if hidden else None
 
     def _strength_for(self, separation: float) -> float:
         return separation * self._sigma
@@ -104,6 +111,12 @@ class CostTests(AsymptoticTests):
 
     def _by_input(self, slopes: Floats) -> dict[str, float]:
         return self._likelihood.by_input(slopes, self._best)
+
+
+def _counting(signal: Floats, background: Floats) -> Model:
+    counts = tuple(np.maximum(background, 0.0))
+    samples = Sample("signal", tuple(signal), (Linear("mu"),)), Sample("background", counts)
+    return Model((Channel("cost", samples, counts),), (Parameter("mu"),))
 
 
 class Fall:

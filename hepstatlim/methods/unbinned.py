@@ -2,34 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from scipy.special import ndtri
 
+from hepstatlim.methods.calculator import Calculator
 from hepstatlim.methods.cost_calculator import CostTests, Fall
+from hepstatlim.methods.cost_toys import CostToys
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
-from hepstatlim.methods.selection import too_few_events
+from hepstatlim.methods.selection import check_statistic, too_few_events
 from hepstatlim.model.cost import CostModel
+from hepstatlim.model.cost_draws import drawable, obstacle_to_drawing
+from hepstatlim.model.cost_terms import Counts
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import ONE_SIDED, Options
 from hepstatlim.model.protocol import AnyModel
 
+_SPARSE = 200  # events, below which a fit may need the walls of a `drawable` model
 _OFFERED = {
     "method": (*ONE_SIDED, "likelihood"),
     "systematics": ("profile", None),
-    "calculator": ("auto", "asymptotic"),
+    "calculator": ("auto", "asymptotic", "toys"),
     "error": ("linear", "none"),
     "bounded": (True,),
 }
 
 
 class CostMethod(Method):
-    """Asymptotic CLs and classical limits, and limits and intervals from the fall of ln L."""
+    """CLs and classical limits, and limits and intervals from the fall of ln L."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._ratio, self._tested = options.method == "cls", options.method in ONE_SIDED
-        self._calculators: dict[AnyModel, CostTests] = {}
+        self.slopes_span_an_event = options.calculator != "toys"  # a cell may dwarf the signal
+        self._calculators: dict[AnyModel, Calculator] = {}
         self._falls: dict[AnyModel, Fall] = {}
         self._ends: dict[tuple[AnyModel, float], Ends] = {}
 
@@ -37,7 +43,7 @@ class CostMethod(Method):
     def resolved(
         cls, models: Sequence[AnyModel], options: Options, *, discovery: bool = False
     ) -> Options:
-        """Refuse what needs more than a likelihood, and under `auto` too few events."""
+        """Refuse what needs more than a likelihood, and choose the calculator."""
         for name, offered in _OFFERED.items():
             if (given := getattr(options, name)) not in offered:
                 usable = ("likelihood",) if name == "method" and options.two_sided else offered
@@ -45,11 +51,12 @@ class CostMethod(Method):
                 raise InputError(f"A CostModel takes {name}={choices}, not {given!r}.")
         if options.method == "likelihood" and not options.two_sided and options.cl <= 0.5:
             raise InputError("A limit from the fall of ln L needs a level above 0.5.")
-        if options.calculator == "auto" and options.method in ONE_SIDED:
-            for model in models:
-                if doubt := cls(options)._too_few(model, discovery):
-                    raise InputError(f'{doubt}. To use them anyway, give calculator="asymptotic".')
-        return replace(options, calculator="asymptotic")
+        check_statistic(options, ("q0" if discovery else "q-tilde",), "a CostModel")
+        if options.method not in ONE_SIDED and options.calculator == "toys":
+            raise InputError('method="likelihood" uses no toys. Leave calculator out.')
+        if options.method not in ONE_SIDED or options.calculator == "asymptotic":
+            return replace(options, calculator="asymptotic")
+        return _formulae_or_toys(cast("Sequence[CostModel]", models), options, discovery)
 
     def pieces(self, model: AnyModel, cl: float) -> Pieces:
         """Return the range from 0 to the limit, or that about the best fit."""
@@ -81,19 +88,25 @@ class CostMethod(Method):
     def assumptions(self, model: AnyModel, *, discovery: bool = False) -> dict[str, Any]:
         """Return the assumptions, and any doubts about them."""
         if not self._tested:
-            doubts = tuple(self._fall(model).warnings)
-            return {"calculator": "asymptotic", "systematics": "profile", "warnings": doubts}
-        calculator, few = self.calculator(model), self._too_few(model, discovery)
-        doubts = (f"{few.split(' (')[0]}: the result may be too strong.",) if few else ()
+            bounds = tuple(self._fall(model).warnings)
+            return {"calculator": "asymptotic", "systematics": "profile", "warnings": bounds}
+        calculator = self.calculator(model)
+        doubts: tuple[str, ...] = ()
+        counting = isinstance(calculator, CostTests) and calculator.counting()
+        if counting and (few := too_few_events(counting, self.options, discovery=discovery)):
+            doubts = (f"{few.split(' (')[0]}: the result may be too strong.",)
         statistic = {"statistic": "q0"} if discovery else {}
         return {**calculator.assumptions, **statistic, "warnings": (*doubts, *calculator.warnings)}
 
-    def calculator(self, model: AnyModel) -> CostTests:
+    def calculator(self, model: AnyModel) -> Calculator:
         """Return the tests of a model, which keep their fits."""
         assert isinstance(model, CostModel)
         if model not in self._calculators:
-            prefit, minimizer = self.options.asimov == "prefit", self.options.minimizer
-            self._calculators[model] = CostTests(model, prefit=prefit, minimizer=minimizer)
+            self._calculators[model] = (
+                CostToys(model, self.options, with_band=not self._calculators)
+                if self.options.calculator == "toys"
+                else CostTests(model, self.options)
+            )
         return self._calculators[model]
 
     def _fall(self, model: AnyModel) -> Fall:
@@ -103,6 +116,22 @@ class CostMethod(Method):
             self._falls[model] = Fall(model, self.options.minimizer, as_limit=as_limit)
         return self._falls[model]
 
-    def _too_few(self, model: AnyModel, discovery: bool) -> str | None:
-        counting = self.calculator(model).counting()
-        return too_few_events(counting, self.options, discovery=discovery) if counting else None
+
+def _formulae_or_toys(models: Sequence[CostModel], options: Options, discovery: bool) -> Options:
+    """Return the options with the one calculator that serves the tests of all the models."""
+    few = obstacle = None
+    for model in models:
+        own = obstacle_to_drawing(model)
+        sparse = any(isinstance(t, Counts) and t.observed.sum() < _SPARSE for t in model.terms)
+        counting = CostTests(drawable(model) if sparse and not own else model, options).counting()
+        obstacle = obstacle or own or (None if counting else "its signal is in no count of events")
+        few = few or (counting and too_few_events(counting, options, discovery=discovery))
+    if options.calculator == "auto" and not few:
+        return replace(options, calculator="asymptotic")
+    if obstacle:
+        raise InputError(
+            f"{few + '. ' if few else ''}No toys can be drawn from this cost: {obstacle}. Build it "
+            "from ExtendedBinnedNLL, ExtendedUnbinnedNLL in one dimension and NormalConstraint, "
+            'or give calculator="asymptotic".'
+        )
+    return replace(options, calculator="toys")

@@ -20,7 +20,7 @@ Limits = Mapping[str, tuple[float | None, float | None]]
 
 
 class CostModel:
-    """A cost function with a parameter of interest, for asymptotic limits, tests and intervals.
+    """A cost function with a parameter of interest, for limits, tests and intervals.
 
     Parameters
     ----------

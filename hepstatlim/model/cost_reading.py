@@ -66,7 +66,12 @@ def _term(cost: Any, errordef: float, label: str, indices: Any, space: Space) ->
     reader = _READERS.get(type(cost))
     if term := reader and reader(cost, label, arguments, space):
         return term
-    return Opaque(label, lambda x: guarded(lambda y: cost(*arguments(y)), x) / errordef, space)
+
+    def deviance(x: Floats) -> float:
+        return guarded(lambda y: cost(*arguments(y)), x) / errordef
+
+    events = _events(cost).shape[-1] if reader is _unbinned else None
+    return Opaque(label, deviance, space, events)
 
 
 def _binned(cost: Any, label: str, arguments: Arguments, space: Space) -> Term | None:
@@ -94,11 +99,15 @@ def _pearson(cost: Any, label: str, arguments: Arguments, space: Space) -> Term 
 def _unbinned(cost: Any, label: str, arguments: Arguments, space: Space) -> Term | None:
     if cost.data.ndim > 1:
         return None
-    events = cost.data[... if cost.mask is None else cost.mask].astype(float)
+    events = _events(cost)
     intensity = _intensity(cost, events.size, arguments)
-    grid = grid_for(events, intensity, space) if events.size else None
+    grid = grid_for(events, intensity, space)
     fixed_total = type(cost) is costs.UnbinnedNLL
     return grid and Events(label, events, intensity, grid, space, fixed_total=fixed_total)
+
+
+def _events(cost: Any) -> Floats:
+    return np.array(cost.data[..., slice(None) if cost.mask is None else cost.mask], float)
 
 
 def _intensity(cost: Any, size: int, arguments: Arguments) -> Intensity:

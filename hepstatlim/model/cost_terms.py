@@ -24,14 +24,19 @@ class Space(NamedTuple):
     upper: Floats
     poi: int
 
-    def response(self, function: Callable[[Floats], Floats], x: Floats, i: int) -> Floats:
-        """Return x with one parameter moved just enough to change a function. If none does, x."""
+    def response(
+        self, function: Callable[[Floats], Floats], x: Floats, i: int, least: float = TINY
+    ) -> Floats:
+        """Return x with one parameter moved just enough to change a function. If none does, x.
+
+        A change counts from a millionth of the function, plus ``least``.
+        """
         base, moved = function(x), x.copy()
         for step in 100.0 ** np.arange(5) * 1e-4 * abs(x[i]) if x[i] else np.logspace(-40, 40, 41):
             moved[i] = x[i] + step if x[i] + step <= self.upper[i] else x[i] - step
             if moved[i] < self.lower[i] or not np.isfinite(change := function(moved) - base).all():
                 break
-            if (abs(change) > 1e-6 * abs(base) + TINY).any():
+            if (abs(change) > 1e-6 * abs(base) + least).any():
                 return moved
         return x
 
@@ -76,7 +81,7 @@ class Counts(Term):
     def __init__(
         self, label: str, counts: Floats, means: Callable[[Floats], Floats], *, fixed_total: bool
     ) -> None:
-        self.observed, self._means, self._fixed_total = counts, means, fixed_total
+        self.observed, self._means, self.fixed_total = counts, means, fixed_total
         self.names = [f"count in {label}[{i}]" for i in range(self.binned(counts).size)]
 
     def asimov(self, x: Floats) -> Floats:
@@ -89,11 +94,15 @@ class Counts(Term):
 
     def slopes(self, x: Floats) -> Floats:
         """Return -2 ln of each mean."""
-        return -2 * np.log(np.maximum(self._means(x), TINY))
+        return -2 * np.log(np.maximum(self.asimov(x), TINY))
 
     def binned(self, data: Floats) -> Floats:
         """Return the count of each input."""
         return data
+
+    def expectations(self, x: Floats) -> Floats:
+        """Return the mean of each input."""
+        return self.binned(self.asimov(x))
 
     def impossible(self, x: Floats, data: Floats) -> bool:
         """Whether events lie where the parameters allow none."""
@@ -113,9 +122,9 @@ class Counts(Term):
 
     def per_input(self, slopes: Floats, best: Floats) -> Floats:
         """Keep a fixed total from fluctuating."""
-        return (
-            slopes - np.average(slopes, weights=self.asimov(best)) if self._fixed_total else slopes
-        )
+        if not self.fixed_total:
+            return slopes
+        return slopes - np.average(slopes, weights=self.asimov(best))
 
 
 class PearsonCounts(Counts):
@@ -136,7 +145,7 @@ class Gaussians(Term):
     def __init__(self, values: Mapping[str, Input], means: Callable[[Floats], Floats]) -> None:
         self.names, self._inputs, self._means = list(values), list(values.values()), means
         self.observed = np.array([given.value for given in values.values()])
-        self._errors = np.sqrt([given.variance for given in values.values()])
+        self.errors = np.sqrt([given.variance for given in values.values()])
         self._origin = self.observed
 
     def asimov(self, x: Floats) -> Floats:
@@ -145,12 +154,12 @@ class Gaussians(Term):
 
     def deviance(self, x: Floats, data: Floats) -> float:
         """Return chi-square."""
-        pulls = (data - self._means(x)) / self._errors
+        pulls = (data - self._means(x)) / self.errors
         return float(pulls @ pulls)
 
     def slopes(self, x: Floats) -> Floats:
         """Return -2 times each mean over its variance."""
-        return 2 * (self._origin - self._means(x)) / self._errors / self._errors
+        return 2 * (self._origin - self._means(x)) / self.errors / self.errors
 
     def inputs(self, fitted: Mapping[str, float]) -> dict[str, Input]:
         """Return the measurements."""
@@ -164,7 +173,11 @@ class Opaque(Term):
     That term moves the minimum and keeps the curvature, as new data do in a linear Gaussian model.
     """
 
-    def __init__(self, label: str, function: Callable[[Floats], float], space: Space) -> None:
+    def __init__(
+        self, label: str, function: Callable[[Floats], float], space: Space, events: int | None
+    ) -> None:
+        self.events = events
+        """Their number, if the cost is an unbinned one."""
         self.label, self._function, self._space = label, function, space
         self.names, self.observed = [f"best fit of {label}"], np.zeros(space.start.size)
 

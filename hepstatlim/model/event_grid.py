@@ -10,7 +10,8 @@ from hepstatlim.model.arrays import Floats
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 _EVEN_CELLS, _EQUAL_CELLS, _OUTER_CELLS = 200, 40, 24
 _REACH = np.geomspace(1e-5, 1e4, 700)  # beyond the outermost events, in units of their spread
-_REFINEMENTS = 7
+_REFINEMENTS, _ZOOMS = 7, 2
+_SAMPLING_POINTS = 300
 
 
 class Grid(NamedTuple):
@@ -42,17 +43,29 @@ def covering_grid(
     from that of the events until the totals are met.
     """
     low, high = events.min(), events.max()
-    inner, reach = cell_edges(events, low, high), _REACH * (high - low or abs(high) or 1.0)
-    previous = np.inf
+    reach = _REACH * (high - low or abs(high) or 1.0)
+    high = high if high > low else low + reach[0]
+    inner, previous = cell_edges(events, low, high), np.inf
+
+    def beyond(down: Floats, up: Floats, parts: int) -> tuple[Floats, Floats]:
+        below = _integrals(densities, np.append(low - down[::-1], low), parts)[:, ::-1]
+        return below, _integrals(densities, np.append(high, high + up), parts)
+
     for parts in (2**level for level in range(_REFINEMENTS)):
         core = _integrals(densities, inner, parts)
-        below = _integrals(densities, np.append(low - reach[::-1], low), parts)[:, ::-1]
-        above = _integrals(densities, np.append(high, high + reach), parts)
-        sizes = np.maximum(np.maximum(abs(totals), abs(core).sum(axis=1)), 1e-300)
-        i, j = _extent(*(a / sizes[:, None] for a in (below, above, _lack(core, totals))))
-        outer = [
-            np.geomspace(min(reach[k] / 4, reach[400] / 20), reach[k], _OUTER_CELLS) for k in (i, j)
-        ]
+        seen = abs(core).sum(axis=1)
+        # A change of shape has no total, and few events span little of it.
+        whole = seen * max(totals[0] / (seen[0] or np.inf), 1.0)
+        sizes = np.maximum(
+            np.where(seen > 2 * abs(totals), whole, np.fmax(seen, abs(totals))), 1e-300
+        )
+        reaches = [reach, reach]
+        for _ in range(_ZOOMS):
+            parts_of = (*beyond(reaches[0], reaches[1], parts), _lack(core, totals))
+            last = _extent(*(a / sizes[:, None] for a in parts_of))
+            ends = [side[k] for side, k in zip(reaches, last, strict=True)]
+            reaches = [_zoomed(side, k) for side, k in zip(reaches, last, strict=True)]
+        outer = [np.geomspace(min(end / 4, reach[400] / 20), end, _OUTER_CELLS) for end in ends]
         edges = np.concatenate([low - outer[0][::-1], inner, high + outer[1]])
         lack = _lack(_integrals(densities, edges, parts), totals).ravel() / sizes
         if abs(lack).max() < 1e-5 or max(abs(lack).max(), 30 * abs(lack - previous).max()) < 1e-2:
@@ -61,10 +74,33 @@ def covering_grid(
     return None
 
 
+def sampling_grid(grid: Grid, densities: Callable[[Floats], Floats]) -> Grid:
+    """Return few points that integrate each row of ``densities``, and share its weight evenly."""
+    halves = grid.weights[1::3] / _WEIGHTS[1]
+    edges = np.append(grid.points[1::3] - halves, grid.points[-2] + halves[-1])
+    fine = np.interp(np.arange(16 * halves.size + 1) / 16, np.arange(edges.size), edges)
+    integrals = _integrals(densities, fine, 1)
+    used = (totals := integrals.sum(axis=1)) > 0
+    below = np.append(0.0, (integrals[used] / totals[used, None]).mean(axis=0).cumsum())
+    points = np.interp((np.arange(_SAMPLING_POINTS) + 0.5) / _SAMPLING_POINTS, below, fine)
+    rows = densities(points)[used] / totals[used, None]
+    mixture = rows.mean(axis=0) * _SAMPLING_POINTS
+    weights = np.divide(1, mixture, out=np.zeros(points.size), where=mixture > 0)
+    # The least change of the weights makes up for steps, which even shares integrate poorly.
+    change = np.linalg.lstsq(rows * weights, 1 - rows @ weights, rcond=1e-2)[0]
+    return Grid(points, weights * (1 + change))
+
+
 def _integrals(densities: Callable[[Floats], Floats], edges: Floats, parts: int) -> Floats:
     points, weights = quadrature(edges, parts)
     rows = densities(points.ravel())
     return (rows.reshape(len(rows), *points.shape) * weights).sum(axis=2)
+
+
+def _zoomed(reach: Floats, last: int) -> Floats:
+    """Return the distances up to a little beyond one, with many more about it."""
+    first = max(last - 8, 0)
+    return np.append(reach[:first], np.linspace(reach[first], reach[: last + 9][-1], 300))
 
 
 def _lack(integrals: Floats, totals: Floats) -> Floats:

@@ -9,15 +9,13 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp, owens_t
 
 from hepstatlim.fit.kernels.compiling import running_kernels
-from hepstatlim.fit.rivals import with_rivals
-from hepstatlim.fit.toys import ToyFitter
-from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.methods.toys.experiment import Experiment, Fitter
 from hepstatlim.methods.toys.statistics import Statistic
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
+from hepstatlim.model.hypothesis_results import Significance
 from hepstatlim.model.options import Options
-from hepstatlim.model.results import Significance
 from hepstatlim.parallel import generator, spread
 from hepstatlim.progress import announce
 from hepstatlim.studies.shared_data import SharedData, Split
@@ -57,7 +55,7 @@ class _Tally:
     """Draws a batch of toys, fits it at every mass, and counts what it shows."""
 
     data: SharedData
-    fitters: list[ToyFitter]
+    fitters: list[Fitter]
     peak: int
     threshold: float
     seed: int
@@ -195,7 +193,7 @@ def _tally(models: Mapping[float, Model], options: Options, split: Split | None)
             observed.append(max(held - free, 0.0))
             fitter = statistic.fitter()
             assert fitter
-            fitters.append(with_rivals(fitter, experiment.likelihood, pilot))
+            fitters.append(experiment.piloted(fitter, pilot))
     return _Tally(data, fitters, int(np.argmax(observed)), max(observed), options.seed)
 
 

@@ -92,8 +92,7 @@ def test_the_grid_finds_a_signal_beyond_the_last_event():
         return s + events.size, s * peak + np.where(x < 0, 0, events.size * 4 * np.exp(-4 * x))
 
     model = hsl.CostModel(cost.ExtendedUnbinnedNLL(events, density), poi="s")
-    with pytest.raises(hsl.InputError, match="Too few events"):
-        hsl.upper_limit(model)
+    assert hsl.hypotest(model, 3.0, toys=50).cls == pytest.approx(math.exp(-3), rel=0.02)
     with pytest.warns(hsl.StatisticsWarning, match="Too few events"):
         limit = hsl.upper_limit(model, calculator="asymptotic")
     assert limit.expected[2] == pytest.approx(ndtri(0.975) ** 2 / 2, rel=1e-2)  # as q = 2 s

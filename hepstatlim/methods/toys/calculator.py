@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from hepstatlim.methods.asymptotic import Asymptotic
+from hepstatlim.methods.asymptotic import Asymptotic, AsymptoticTests
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.toys.crossing import End, Target, first_size, grow_until, locate
 from hepstatlim.methods.toys.ensembles import Source
+from hepstatlim.methods.toys.experiment import Experiment
 from hepstatlim.methods.toys.pool import Pool
 from hepstatlim.methods.toys.slopes import end_slopes
 from hepstatlim.methods.toys.study import Study
@@ -25,9 +26,20 @@ _SLIGHTEST_Z = 0.03  # below it, q0 would tie with the toys that have no excess
 class ToyCalculator(Study):
     """A `Calculator`. The asymptotic result tells it where to look, and is reported beside it."""
 
-    def __init__(self, model: Model, options: Options, *, with_band: bool = True) -> None:
-        super().__init__(model, options, "lep" if options.systematics == "hybrid" else "q-tilde")
-        self._formulae = Asymptotic(model, prefit=options.asimov == "prefit", minimizer="newton")
+    def __init__(
+        self,
+        model: Model,
+        options: Options,
+        *,
+        with_band: bool = True,
+        given: tuple[Experiment, AsymptoticTests] | None = None,
+    ) -> None:
+        """With another likelihood ``given``, the model only says how large the yields are."""
+        experiment, formulae = given or (None, None)
+        statistic = "lep" if options.systematics == "hybrid" else "q-tilde"
+        super().__init__(model, options, statistic, experiment)
+        prefit = options.asimov == "prefit"
+        self._formulae = formulae or Asymptotic(model, prefit=prefit, minimizer="newton")
         self._with_band = with_band
         self._observed: dict[tuple[float, bool], tuple[Pool | None, End]] = {}
         self._bands: dict[tuple[float, bool], list[End]] = {}
@@ -55,18 +67,22 @@ class ToyCalculator(Study):
         self.assumptions["expected_mc_error"] = tuple(end.mc_error for end in band)
         return sorted(end.value for end in band)
 
-    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
-        """Return the limit's derivatives from the toys. Those in a width are the formulae's."""
+    def data_slopes(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's derivative in each datum, from the toys."""
         self.limit(alpha, ratio=ratio)
         pool, end = self._observed[alpha, ratio]
         assert pool
         if not self.options.toys:
             pool.enlarge_if_cheap()
-        slopes = end_slopes(pool, Target(alpha, ratio), end.value, self.model)
+        return end_slopes(pool, Target(alpha, ratio), end.value, self.model)
+
+    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's derivatives. Those in a width are the formulae's."""
+        slopes, limit = self.data_slopes(alpha, ratio=ratio), self.limit(alpha, ratio=ratio)
         guess = self._formulae.limit(alpha, ratio=ratio)
         widths = self._formulae.derivatives(alpha, ratio=ratio) if 0 < guess < math.inf else {}
         return {
-            name: slopes.get(name, widths.get(name, 0.0) * end.value / (guess or 1))
+            name: slopes.get(name, widths.get(name, 0.0) * limit / (guess or 1))
             for name in self.model.inputs()
         }
 

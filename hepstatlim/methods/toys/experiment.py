@@ -1,6 +1,7 @@
 """The data that toys are compared with, and the fits to them."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +10,17 @@ from scipy.special import expit
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import Profile, best_fit
+from hepstatlim.fit.rivals import with_rivals
+from hepstatlim.fit.toys import ToyFitter
 from hepstatlim.methods.fitting import control_fit
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
+
+Fitter = Callable[[Floats], Floats]
+"""From rows of data to deviance, signal strength and slope, by toy and range."""
 
 _TINY = 1e-200
 _MOST_EVENTS = 1e10  # beyond this, rounding shows in the weights
@@ -27,15 +33,14 @@ class Experiment:
     constraint has the weight 0.
     """
 
+    compiled = True
+    """Whether the toys' fits release the interpreter's lock."""
+
     def __init__(self, model: Model, options: Options) -> None:
-        largest = max(*model.background_yields, *(() if model.blind else model.counts), 0)
-        if largest > _MOST_EVENTS:
-            raise InputError(
-                f'Toys take up to {_MOST_EVENTS:g} events in a bin. Use calculator="asymptotic".'
-            )
         # For toys a rescaling is a move of the auxiliary measurement, which spares a parameter.
         plain = tuple(p._replace(rescales=False) for p in model.parameters)
         self.model, self.options = model._changed(parameters=plain), options
+        self.check_size()
         self.likelihood = BinnedLikelihood(self.model, options.minimizer)
         self.poi, self.bins = self.likelihood.pois[0], len(model.bin_names)
         constraints = [None if p.fixed else p.constraint for p in self.likelihood.parameters]
@@ -44,6 +49,23 @@ class Experiment:
         )
         self.weights = np.array([1.0] * self.bins + [c.weight if c else 0.0 for c in constraints])
         self.from_data = not model.blind and options.asimov == "postfit"
+
+    def check_size(self) -> None:
+        """Refuse counts that are too large for toys."""
+        model = self.model
+        if max(*model.background_yields, *(() if model.blind else model.counts), 0) > _MOST_EVENTS:
+            raise InputError(
+                f'Toys take up to {_MOST_EVENTS:g} events in a bin. Use calculator="asymptotic".'
+            )
+
+    def fitter(self, ranges: Floats, starts: Floats) -> Fitter:
+        """Return what fits toys for some ranges of the signal strength, each from a start."""
+        return ToyFitter.of(self.model, self.likelihood, self.options.minimizer, ranges, starts)
+
+    def piloted(self, fitter: Fitter, data: Floats) -> Fitter:
+        """Return a fitter that has learned from some toys where else to start."""
+        assert isinstance(fitter, ToyFitter)
+        return with_rivals(fitter, self.likelihood, data)
 
     @cached_property
     def observed(self) -> Profile:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from hepstatlim.fit.rivals import with_rivals
 from hepstatlim.methods.toys.ensembles import Ensemble, Source, Toys
 from hepstatlim.methods.toys.statistics import Statistic
 from hepstatlim.model.arrays import Floats
@@ -135,7 +134,7 @@ class Pool:
         if self._fitter is None:
             return np.zeros((len(data), 0, 3))
         if not self._rounds:
-            self._fitter = with_rivals(self._fitter, self.ensemble.experiment.likelihood, data)
+            self._fitter = self.ensemble.experiment.piloted(self._fitter, data)
         elif (seconds := self._seconds * len(data) / len(self._rounds[-1][1])) > _LONG:
             announce(
                 f"Fitting {len(data)} more toys, which takes about {seconds:.0f} s. "
@@ -148,7 +147,7 @@ class Pool:
             batches,
             workers=options.workers,
             executor=options.executor,
-            threads=options.minimizer == "newton",
+            threads=self.ensemble.experiment.compiled and options.minimizer == "newton",
             label="Toys",
         )
         self._seconds = time.perf_counter() - began

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepstatlim.fit.likelihood import Minimum
-from hepstatlim.fit.toys import ToyFitter
-from hepstatlim.methods.toys.experiment import Experiment
+from hepstatlim.methods.toys.experiment import Experiment, Fitter
 from hepstatlim.model.arrays import Floats
 
 # The lowest signal strength of the fit that each statistic is measured from.
@@ -29,7 +28,7 @@ class Statistic:
         self.two_sided = name in ("t", "t-tilde")
         self._experiment, self._sign = experiment, -1.0 if discovery else 1.0
 
-    def fitter(self) -> ToyFitter | None:
+    def fitter(self) -> Fitter | None:
         """Return what fits the toys at each node and then at the reference, if they need fits."""
         if self.name == "lep":
             return None
@@ -38,10 +37,7 @@ class Statistic:
         ranges = np.array([*((mu, mu) for mu in self.nodes[::-1]), reference])
         starts = [experiment.generating.at(mu).x for mu in self.nodes[::-1]]
         starts.append(starts[-1] if self.name in _FLOORS else experiment.generating.at(0.0).x)
-        minimizer = experiment.options.minimizer
-        return ToyFitter.of(
-            experiment.model, experiment.likelihood, minimizer, ranges, np.array(starts)
-        )
+        return experiment.fitter(ranges, np.array(starts))
 
     def observed_fits(self) -> Floats:
         """Return for the observed data what the fitter returns for one toy."""

@@ -15,8 +15,11 @@ from hepstatlim.model.options import Options
 class Study:
     """The toys of one model under one set of options."""
 
-    def __init__(self, model: Model, options: Options, statistic: str) -> None:
-        self.model, self.options, self.experiment = model, options, Experiment(model, options)
+    def __init__(
+        self, model: Model, options: Options, statistic: str, experiment: Experiment | None = None
+    ) -> None:
+        self.model, self.options = model, options
+        self.experiment = experiment or Experiment(model, options)
         hybrid = options.systematics == "hybrid"
         self.ensemble = (Hybrid if hybrid else Frequentist)(self.experiment)
         self.warnings: list[str] = []

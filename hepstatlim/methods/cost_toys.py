@@ -1,0 +1,61 @@
+"""One-sided tests of a cost function from toys."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hepstatlim.fit.cost_toys import DrawnLikelihood
+from hepstatlim.methods.cost_calculator import CostTests
+from hepstatlim.methods.toys.calculator import ToyCalculator
+from hepstatlim.methods.toys.experiment import Experiment, Fitter
+from hepstatlim.model.arrays import Floats
+from hepstatlim.model.binned import Model
+from hepstatlim.model.cost import CostModel
+from hepstatlim.model.cost_draws import drawable
+from hepstatlim.model.densities import GAUSSIAN, POISSON
+from hepstatlim.model.options import Options
+
+
+class CostToys(ToyCalculator):
+    """The toys of a `CostModel` that has no `obstacle_to_drawing`, and a signal in some count."""
+
+    experiment: "_Experiment"
+
+    def __init__(self, model: CostModel, options: Options, *, with_band: bool) -> None:
+        drawn = drawable(model, CostTests(drawable(model), options).background())
+        formulae = CostTests(drawn, options)
+        counting = formulae.counting()
+        assert counting
+        experiment = _Experiment(drawn, counting, options)
+        super().__init__(counting, options, with_band=with_band, given=(experiment, formulae))
+        self.assumptions |= {"systematics": "profile", "asimov": options.asimov}
+
+    def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
+        """Return the limit's derivatives from the toys."""
+        slopes = np.array([*self.data_slopes(alpha, ratio=ratio).values()])
+        by_input: dict[str, float] = self.experiment.likelihood.by_input(
+            slopes, self.experiment.best()
+        )
+        return by_input
+
+
+class _Experiment(Experiment):
+    """``counting`` gives the rough sizes that say where to look."""
+
+    likelihood: Any
+    compiled = False
+
+    def __init__(self, drawn: CostModel, counting: Model, options: Options) -> None:
+        self.model, self.options = counting, options
+        self.check_size()
+        self.likelihood, self.poi = DrawnLikelihood(drawn, options.minimizer), drawn.space.poi
+        self.bins, self.weights = self.likelihood.rows.bins, self.likelihood.rows.weights
+        self.kinds = np.where(np.arange(self.weights.size) < self.bins, POISSON, GAUSSIAN)
+        self.from_data = options.asimov == "postfit"
+
+    def fitter(self, ranges: Floats, starts: Floats) -> Fitter:
+        return partial(self.likelihood.fit_toys, ranges, starts[0])
+
+    def piloted(self, fitter: Fitter, data: Floats) -> Fitter:
+        return fitter
