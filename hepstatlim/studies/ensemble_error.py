@@ -24,7 +24,7 @@ def ensemble_errors(method: Method, model: Model) -> tuple[list[EndError | None]
     """
     options = method.options
     truth, true_values = _truth(method, repeatable(model))
-    ensemble = ensemble_at(model, [truth], true_values, options)
+    ensemble = ensemble_at(model, [truth], true_values, options, smooth=True)
     repetitions = Repetitions(model, ensemble.inputs, ensemble.outcomes, options)
     which, weights, lost = repetitions.successes(*ensemble.shares[0])
     recorded: dict[str, Any] = {"ensemble": options.ensemble}

@@ -50,9 +50,17 @@ class Ensemble(NamedTuple):
 
 
 def ensemble_at(
-    model: Model, truths: Sequence[float], true_values: Mapping[str, float], options: Options
+    model: Model,
+    truths: Sequence[float],
+    true_values: Mapping[str, float],
+    options: Options,
+    *,
+    smooth: bool = False,
 ) -> Ensemble:
-    """Return the repetitions of an experiment. ``true_values`` are those of the nuisances."""
+    """Return the repetitions of an experiment. ``true_values`` are those of the nuisances.
+
+    The average of a ``smooth`` function, unlike a coverage, needs only a third of the nodes.
+    """
     size = options.toys or math.ceil(0.5 / options.precision**2)
     if size > _MOST_TOYS:
         raise InputError(
@@ -67,7 +75,8 @@ def ensemble_at(
         least = TAIL if len(inputs) == 1 and not model.nuisances else NEGLIGIBLE
         most = MOST_COUNTS if not measured else max(size, 300)
         if listed := _all_listed(law, truths, least, most):
-            return _summed(inputs, listed, measured, size)
+            nodes = size // 3 if smooth and not options.toys else size
+            return _summed(inputs, listed, measured, size, max(nodes, 1))
     if size * len(inputs) * len(truths) > _MOST_NUMBERS:
         raise InputError(
             f"{size} experiments of {len(inputs)} inputs at {len(truths)} true values are too "
@@ -89,7 +98,7 @@ def _all_listed(law: CountLaw, truths: Sequence[float], least: float, most: int)
 
 
 def _summed(
-    inputs: list[str], listed: list[Listed], measured: list[Remeasured], size: int
+    inputs: list[str], listed: list[Listed], measured: list[Remeasured], size: int, nodes: int
 ) -> Ensemble:
     counts, which = np.unique(
         np.concatenate([own.counts for own in listed]), axis=0, return_inverse=True
@@ -105,10 +114,10 @@ def _summed(
         kept = [every[1] >= min(NEGLIGIBLE / p, every[1].max()) for p in greatest]
         rules = [(every[0][keep], every[1][keep]) for keep in kept]
     else:
-        sizes = np.ceil(size * np.minimum(nodes_share, len(measured) / 10)).astype(int)
-        rules = [_lattice(measured, nodes, index) for index, nodes in enumerate(sizes.tolist())]
+        sizes = np.ceil(nodes * np.minimum(nodes_share, len(measured) / 10)).astype(int)
+        rules = [_lattice(measured, own, index) for index, own in enumerate(sizes.tolist())]
     owner = np.repeat(np.arange(len(counts)), [len(weights) for _, weights in rules])
-    values = np.column_stack([counts[owner], np.concatenate([nodes for nodes, _ in rules])])
+    values = np.column_stack([counts[owner], np.concatenate([points for points, _ in rules])])
     weights = np.concatenate([weights / weights.sum() for _, weights in rules])
     outcomes, outcome_of = np.unique(values, axis=0, return_inverse=True)
     shares = []
