@@ -1,4 +1,5 @@
 from . import plot as plot
+from .api.agreement import consistency as consistency
 from .api.analyses import analysis_tables as analysis_tables
 from .api.analyses import check_analysis as check_analysis
 from .api.analyses import draft_analysis as draft_analysis
@@ -29,7 +30,6 @@ from .api.estimation import fit_distribution as fit_distribution
 from .api.estimation import fit_points as fit_points
 from .api.fitting import fit as fit
 from .api.gaussian_limits import combine_limits as combine_limits
-from .api.gaussian_limits import consistency as consistency
 from .api.gaussian_limits import gaussian_sample as gaussian_sample
 from .api.histograms import from_hist as from_hist
 from .api.intervals import interval as interval

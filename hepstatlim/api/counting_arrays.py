@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepstatlim.methods.known_background import limits_and_errors
-from hepstatlim.model.array_checks import positive_array
+from hepstatlim.model.array_checks import broadcast, positive_array
 from hepstatlim.model.array_results import CountingLimits
 from hepstatlim.model.checks import choice, probability
 from hepstatlim.model.errors import InputError
@@ -65,9 +65,4 @@ def _broadcast(**given: ArrayLike) -> tuple[np.ndarray, ...]:
             raise InputError(
                 f"counting_limits takes a known {name}. For an uncertain one use upper_limit."
             )
-    arrays = [positive_array(values, name, or_zero=True) for name, values in given.items()]
-    try:
-        return np.broadcast_arrays(*arrays)
-    except ValueError:
-        shapes = ", ".join(str(array.shape) for array in arrays)
-        raise InputError(f"{', '.join(given)} must have matching shapes, not {shapes}.") from None
+    return broadcast({name: positive_array(v, name, or_zero=True) for name, v in given.items()})

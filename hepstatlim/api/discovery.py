@@ -11,15 +11,14 @@ from hepstatlim.api.masses import Point, at_each_mass, settled
 from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.api.scanning import checked_labels
 from hepstatlim.api.sources import ByMass, Keywords, opened
-from hepstatlim.api.testing import significance_by
+from hepstatlim.api.testing import significance_by, tester_for
 from hepstatlim.limit.assembly import distinct_warnings
 from hepstatlim.limit.p_values import PValues
-from hepstatlim.methods.one_sided import OneSided
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError
+from hepstatlim.model.hypothesis_results import Significance
 from hepstatlim.model.options import Options
-from hepstatlim.model.results import Significance
 
 if TYPE_CHECKING:
     from hepstatlim.analysis.cells import Cells
@@ -90,7 +89,7 @@ def p_values(
 
         check_counts_agree(ready)
 
-    points = settled(points, partial(_tester(first).resolved, discovery=True))
+    points = settled(points, partial(tester_for(first, chosen).resolved, discovery=True))
     found = dict(at_each_mass(_local, points, "Local p-values"))
     local = [found[mass] for mass in points]
     mass, peak = max(zip(points, local, strict=True), key=lambda pair: pair[1].z or 0.0)
@@ -127,10 +126,7 @@ def _check(points: Mapping[float, Point]) -> None:
             )
         if not model.has_signal:
             raise InputError(f"Mass {mass:g} has no signal. Name the others in masses.")
-        if options.systematics not in (None, "profile", "hybrid"):
-            raise InputError(
-                f'A p-value takes systematics="profile" or "hybrid", not {options.systematics!r}.'
-            )
+        tester_for(model, options)
 
 
 def _split(cells: "Cells", models: Mapping[float, Model]) -> "Split":
@@ -144,13 +140,5 @@ def _split(cells: "Cells", models: Mapping[float, Model]) -> "Split":
     return Split(cells.bins, cells.background, cells.variances, names)
 
 
-def _tester(model: Model | CostModel) -> Any:
-    if isinstance(model, Model):
-        return OneSided
-    from hepstatlim.methods.unbinned import CostMethod
-
-    return CostMethod
-
-
 def _local(model: Model | CostModel, options: Options) -> Significance:
-    return significance_by(model, _tester(model)(options))
+    return significance_by(model, tester_for(model, options)(options))

@@ -7,10 +7,10 @@ from hepstatlim.api.preparing import announced, prepared
 from hepstatlim.fit.kernels.compiling import running_kernels
 from hepstatlim.methods.fitting import fit_model
 from hepstatlim.model.binned import Model
+from hepstatlim.model.checks import as_list
 from hepstatlim.model.cost import checked_bounds
 from hepstatlim.model.errors import InputError, nearest
 from hepstatlim.model.fit_results import Fit
-from hepstatlim.model.options import Options
 from hepstatlim.studies.fit_errors import with_true_errors
 
 
@@ -39,22 +39,19 @@ def fit(
     fix, inject, mask
         As for `upper_limit`.
     """
-    edits = {"fix": fix, "inject": inject, "mask": mask}
-    given = {name: value for name, value in edits.items() if value is not None}
-    model, _ = prepared(model, given, needs_signal=False)
+    options = {"minimizer": minimizer, "fix": fix, "inject": inject, "mask": mask}
+    given = {name: value for name, value in options.items() if value is not None}
+    model, chosen = prepared(model, given, needs_signal=False)
     names = [p.name for p in model.parameters]
     if minos is None or isinstance(minos, bool):
         wanted = [name for name in names if minos or (minos is None and name == model.poi)]
     else:
-        wanted = (
-            list(minos) if isinstance(minos, Iterable) and not isinstance(minos, str) else [minos]
-        )
+        wanted = as_list(minos)
     for name in set(wanted) - set(names):
         raise InputError(f"minos: the model has no parameter {name!r}. {nearest(name, names)}")
-    minimizer = Options.parse({"minimizer": minimizer}).minimizer
     bounds = None if poi_bounds is None else checked_bounds(poi_bounds, "poi_bounds")
     with running_kernels():
-        found = fit_model(model, wanted, bounds, minimizer)
+        found = fit_model(model, wanted, bounds, chosen.minimizer)
         return announced(
             with_true_errors(found, model, bounds) if isinstance(model, Model) else found
         )

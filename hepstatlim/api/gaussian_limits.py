@@ -1,4 +1,4 @@
-"""Limits on a Gaussian mean with their errors, their combination, and consistency."""
+"""Limits on a Gaussian mean with their errors, and their combination."""
 
 import math
 from collections.abc import Iterable
@@ -7,18 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepstatlim.api.combining import listed_names
-from hepstatlim.io.units import conversion
-from hepstatlim.limit.measurement import CrossSection
-from hepstatlim.model.checks import choice, finite, non_negative, probability, whole
+from hepstatlim.model.checks import choice, finite, positive, probability, whole
 from hepstatlim.model.errors import InputError
-from hepstatlim.model.fit_results import Fit, Propagated
-from hepstatlim.model.formatting import percent
-from hepstatlim.model.gaussian_results import Consistency, GaussianLimits, SampleMean
-from hepstatlim.model.measured import Measured
+from hepstatlim.model.gaussian_results import GaussianLimits, SampleMean
 from hepstatlim.model.results import Interval, UpperLimit
-from hepstatlim.model.selecting import Names
-from hepstatlim.studies.agreement import Quoted, agreement, shared_inputs
 from hepstatlim.studies.gaussian_mean import FACTORS, SIDES, gaussian_limits, sample_behind
 
 MAX_LIMITS = 200
@@ -64,7 +56,7 @@ def gaussian_sample(
     if values is not None and (mean, error, n) == (None, None, None):
         sample = _summary(values, sigma)
     elif values is None and sigma is None and mean is not None and error is not None:
-        sample = SampleMean(finite(mean, "mean"), _positive(error, "error"), _size(n))
+        sample = SampleMean(finite(mean, "mean"), positive(error, "error"), _size(n))
     else:
         raise InputError("Give either values (and sigma, if known), or mean, error and n.")
     return gaussian_limits([sample], cl, side, _factor(factor))
@@ -116,57 +108,6 @@ def combine_limits(
     return gaussian_limits(samples, cl, side, factor)
 
 
-def consistency(
-    a: Any,
-    b: Any,
-    *,
-    shared: Names | bool = False,
-    correlation: float | None = None,
-    end: str | None = None,
-) -> Consistency:
-    """Return the difference of two limits or measurements, with its error and significance.
-
-    Parameters
-    ----------
-    a, b
-        Limits, intervals, Gaussian limits, cross sections, fits, or pairs ``(value, error)``.
-    shared
-        The inputs that both rest on: names or patterns, or True for all of equal name. By default
-        the results are independent.
-    correlation
-        In place of ``shared``, their correlation coefficient.
-    end
-        Which end of an interval to compare: ``"upper"`` (default) or ``"lower"``.
-
-    Examples
-    --------
-    >>> consistency((0.481, 0.434), (0.354, 0.335))
-    Difference 0.13 ± 0.55 (0.23 sigma, p = 0.82)
-    """
-    end = end or ("lower" if getattr(a, "side", None) == "lower" else "upper")
-    first, second = (_quoted(result, choice(end, ("lower", "upper"), "end")) for result in (a, b))
-    if first.cl and second.cl and not math.isclose(first.cl, second.cl):
-        raise InputError(
-            f"The limits are at {percent(first.cl)} and {percent(second.cl)} CL, so they differ by "
-            "construction. Compute both at one level."
-        )
-    unit = first.unit or second.unit
-    first, second = (x.converted(unit, conversion(x.unit, unit)) for x in (first, second))
-    patterns = ["*"] if shared is True else listed_names(shared, "shared")
-    if patterns and correlation is not None:
-        raise InputError("Give shared or correlation, not both.")
-    if abs(coefficient := finite(correlation or 0.0, "correlation")) > 1:
-        raise InputError(f"correlation must lie between -1 and 1, not {coefficient:g}.")
-    names = shared_inputs(first, second, patterns) if patterns else []
-    return agreement(first, second, names, coefficient)
-
-
-def _positive(value: object, what: str) -> float:
-    if (number := finite(value, what)) <= 0:
-        raise InputError(f"{what} must be above 0, not {number:g}.")
-    return number
-
-
 def _size(n: object) -> int | None:
     return None if n is None else whole(n, "n", least=2)
 
@@ -186,7 +127,7 @@ def _summary(values: ArrayLike, sigma: float | None) -> SampleMean:
         raise InputError(f"values must be a flat list of finite numbers, not {values!r:.60}.")
     mean = float(x[0] + np.mean(x - x[0]))
     if sigma is not None:
-        return SampleMean(mean, _positive(sigma, "sigma") / math.sqrt(x.size), None)
+        return SampleMean(mean, positive(sigma, "sigma") / math.sqrt(x.size), None)
     if not (reach := float(np.ptp(x))):
         raise InputError("The values show no spread. Give two that differ, or their known sigma.")
     deviation = reach * float(np.std((x - x[0]) / reach, ddof=1))  # no square can overflow
@@ -204,40 +145,4 @@ def _published(entry: Any) -> tuple[float, float, int | None]:
             f"Give each limit as (limit, error, n), not {entry!r:.60}. Without n the mean cannot "
             "be recovered; n = None says that the standard deviation was known."
         )
-    return finite(entry[0], "Each limit"), _positive(entry[1], "Each error"), _size(entry[2])
-
-
-def _quoted(result: Any, end: str) -> Quoted:
-    """Return the number that a result quotes."""
-    value: Any
-    error: Any
-    known: tuple[Any, ...] = ()
-    if isinstance(result, UpperLimit):
-        value, error = (result.value, result.error) if end == "upper" else (None, None)
-        known = result.shifts, result.counts, result.unit, result.cl
-    elif isinstance(result, Interval):
-        value, error = getattr(result, end), getattr(result, f"{end}_error")
-        if details := getattr(result, f"{end}_details"):
-            known = details.shifts, details.counts, result.unit, result.cl
-    elif isinstance(result, GaussianLimits):
-        value, error = getattr(result, end), getattr(result, f"{end}_error")
-        one_sided = (1 + result.cl) / 2 if result.side == "both" else result.cl
-        known = result.shifts.get(end), None, None, one_sided
-    elif isinstance(result, CrossSection):
-        value, error, known = (
-            result.value,
-            result.error,
-            (result.shifts, result.counts, result.unit),
-        )
-    elif isinstance(result, Fit):
-        value, error = result.poi, result.errors.get(result.poi_name)
-        known = None, None, result.unit
-    elif isinstance(result, Measured | Propagated):
-        value, error = result.value, result.error
-    elif isinstance(result, tuple | list | np.ndarray) and len(result) == 2:
-        value, error = result
-    else:
-        raise InputError(f"Give a result with its error, or (value, error), not {result!r:.60}.")
-    if value is None or error is None:
-        raise InputError(f"{result!r:.80} has no {end} value with an error to compare.")
-    return Quoted(finite(value, "Each value"), non_negative(error, "Each error"), *known)
+    return finite(entry[0], "Each limit"), positive(entry[1], "Each error"), _size(entry[2])

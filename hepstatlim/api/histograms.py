@@ -92,11 +92,8 @@ def from_hist(
     unit
         ``"pb"`` or ``"fb"``, if the signal is that for a cross section of 1 in this unit.
     """
-    for option, value in (
-        ("variations", variations),
-        ("systematics", systematics),
-        ("scale", scale),
-    ):
+    mappings = {"variations": variations, "systematics": systematics, "scale": scale}
+    for option, value in mappings.items():
         if not isinstance(value, Mapping):
             raise InputError(f"{option} must be a dict, not {value!r:.60}.")
     if isinstance(histograms, str | PathLike):

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from hepstatlim.methods import on_off
-from hepstatlim.model.array_checks import positive_array
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.array_checks import broadcast, positive_array
 
 
 def z_bi(n_on: ArrayLike, n_off: ArrayLike, tau: ArrayLike) -> Any:
@@ -55,11 +53,6 @@ def z_asimov(s: ArrayLike, b: ArrayLike, sigma_b: ArrayLike = 0.0) -> Any:
 
 
 def _elementwise(formula: Callable[..., Any], given: dict[str, Any], above_zero: str) -> Any:
-    arrays = [positive_array(v, name, or_zero=name != above_zero) for name, v in given.items()]
-    try:
-        arrays = list(np.broadcast_arrays(*arrays))
-    except ValueError:
-        shapes = ", ".join(str(array.shape) for array in arrays)
-        raise InputError(f"{', '.join(given)} must have matching shapes, not {shapes}.") from None
+    arrays = broadcast({k: positive_array(v, k, or_zero=k != above_zero) for k, v in given.items()})
     z = formula(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
     return z if z.ndim else float(z)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from hepstatlim.methods.profiled.rolke import Rolke
-from hepstatlim.model.checks import finite, non_negative, whole
+from hepstatlim.model.checks import non_negative, positive, whole
 from hepstatlim.model.counting import Counting
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.measured import Measured
@@ -65,10 +65,8 @@ def rolke(
         background = _gaussian(0.0 if b is None else b, sigma_b, "b")
     if z is not None and m is not None:
         efficiency = Measured.efficiency(z, m)
-    elif finite(eff := 1.0 if eff is None else eff, "eff") > 0:
-        efficiency = _gaussian(eff, sigma_eff, "eff")
     else:
-        raise InputError(f"eff must be above 0, not {eff:g}.")
+        efficiency = _gaussian(positive(1.0 if eff is None else eff, "eff"), sigma_eff, "eff")
     model = _uncut(Counting(whole(x, "x"), background, efficiency))
     given = {"cl": cl, "method": "likelihood", "bounded": bounded, "error": error}
     options = Rolke.resolved([model], replace(Options.parse(given), two_sided=True))

@@ -12,7 +12,8 @@ from hepstatlim.methods.one_sided import OneSided
 from hepstatlim.model.binned import Model
 from hepstatlim.model.checks import non_negative
 from hepstatlim.model.errors import FitError, InputError
-from hepstatlim.model.results import HypothesisTest, Significance
+from hepstatlim.model.hypothesis_results import HypothesisTest, Significance
+from hepstatlim.model.options import ONE_SIDED, Options
 
 if TYPE_CHECKING:
     from hepstatlim.methods.unbinned import CostMethod
@@ -75,19 +76,25 @@ def significance_by(model: Any, method: "OneSided | CostMethod") -> Significance
     return Significance(method="p-value", z=z, p=p, expected=expected, **assumptions)
 
 
-def _tester(
-    source: AnySource, given: Mapping[str, Any], *, discovery: bool
-) -> "tuple[Any, OneSided | CostMethod]":
-    """Return the model, and the method that takes its kind."""
-    if given.get("method", "cls") not in ("cls", "classical"):
-        raise InputError("That method gives limits only, and no test. Leave method out.")
-    model, options = prepared(source, {"method": "cls", **given})
+def tester_for(model: Any, options: Options) -> "type[OneSided | CostMethod]":
+    """Return the method that tests a kind of model, if the options are those of a test."""
     if options.systematics not in (None, "profile", "hybrid"):
         raise InputError(
             f'A test takes systematics="profile" or "hybrid", not {options.systematics!r}.'
         )
-    if not isinstance(model, Model):
-        from hepstatlim.methods.unbinned import CostMethod
+    if isinstance(model, Model):
+        return OneSided
+    from hepstatlim.methods.unbinned import CostMethod
 
-        return model, CostMethod(CostMethod.resolved([model], options, discovery=discovery))
-    return model, OneSided(OneSided.resolved([model], options, discovery=discovery))
+    return CostMethod
+
+
+def _tester(
+    source: AnySource, given: Mapping[str, Any], *, discovery: bool
+) -> "tuple[Any, OneSided | CostMethod]":
+    """Return the prepared model with its method."""
+    if given.get("method", "cls") not in ONE_SIDED:
+        raise InputError("That method gives limits only, and no test. Leave method out.")
+    model, options = prepared(source, {"method": "cls", **given})
+    kind: Any = tester_for(model, options)
+    return model, kind(kind.resolved([model], options, discovery=discovery))

@@ -3,15 +3,11 @@
 import math
 from collections import defaultdict
 
-import numpy as np
-
 from hepstatlim.limit.measurement import CrossSection
-from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import COUNTS, Model
 from hepstatlim.model.effects import total_and_shifts
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.fit_results import Fit
-from hepstatlim.studies.propagation import propagate
 
 
 def by_subtraction(model: Model) -> CrossSection:
@@ -36,27 +32,21 @@ def by_subtraction(model: Model) -> CrossSection:
     n = math.fsum(counts.values())
     # As for a limit: the expectation at a signal of 0 or more, and never less than one event.
     noise = math.sqrt(max(n, background, 1.0))
-    names = list(in_signal | in_background)
-    relative = np.array([in_signal.get(name, 0.0) for name in names]) / sensitivity
-    events = np.array([in_background.get(name, 0.0) for name in names])
-
-    def excess(pulls: Floats) -> float:
-        return (n - background + noise * pulls[0] - events @ pulls[1:]) / (1 + relative @ pulls[1:])
-
-    # The inputs are pulls. Small variances keep the steps linear, whatever the errors' size.
-    found = propagate(excess, np.zeros(len(names) + 1), np.full(len(names) + 1, 1e-4))
-    statistical, *moves = (found.transfer[:, 0] / sensitivity).tolist()
-    shifts = dict(zip(names, moves, strict=True))
+    value, statistical = (n - background) / sensitivity, noise / sensitivity
+    shifts = {
+        name: -(in_background.get(name, 0.0) + value * in_signal.get(name, 0.0)) / sensitivity
+        for name in in_signal | in_background
+    }
+    systematic = math.hypot(*shifts.values())
     variances: dict[str, float] = defaultdict(float, {COUNTS: 1.0})
     for name, shift in shifts.items():
         variances[inputs[name].component] += (shift / statistical) ** 2
     for name, count in counts.items():
         shifts[name] = statistical * math.sqrt(count / n if n else 1 / len(counts))
-    systematic = math.hypot(*moves)
     total = math.hypot(statistical, systematic)
     ranked = sorted(variances, key=lambda name: -variances[name])
     return CrossSection(
-        value=found.value / sensitivity,
+        value=value,
         total=(total, total),
         statistical=(statistical, statistical),
         systematic=(systematic, systematic),
@@ -71,11 +61,7 @@ def by_subtraction(model: Model) -> CrossSection:
 def by_likelihood(model: Model) -> CrossSection:
     """Return the best fit. Its statistical error is that with the constrained parameters held."""
     best = _fitted(model)
-    held = tuple(
-        p._replace(start=best.values[p.name], fixed=True) if p.constraint else p
-        for p in model.parameters
-    )
-    frozen = _fitted(Model(model.channels, held, model.poi)) if model.nuisances else best
+    frozen = _fitted(model.fixed("constrained", at=best.values)) if model.nuisances else best
     (down, up), (counts_down, counts_up) = (map(abs, f.minos[model.poi]) for f in (best, frozen))
     return CrossSection(
         value=best.values[model.poi],

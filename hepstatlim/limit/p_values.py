@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hepstatlim.limit.table import Columns, MassTable, assumption_rows, p_value_columns
 from hepstatlim.model.formatting import rounded
-from hepstatlim.model.results import Significance
+from hepstatlim.model.hypothesis_results import Significance
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

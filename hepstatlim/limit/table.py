@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from hepstatlim.limit.yields import Yields
 from hepstatlim.model.formatting import aligned, html_lines, percent
+from hepstatlim.model.hypothesis_results import Significance
 from hepstatlim.model.options import BAND
-from hepstatlim.model.results import Inference, Result, Significance, UpperLimit
+from hepstatlim.model.results import Inference, Result, UpperLimit
 
 Columns = dict[str, list[str]]
 """The cells below each heading."""

@@ -1,5 +1,6 @@
 """Checks of the arrays that a user passes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,3 +27,12 @@ def positive_array(values: Any, what: str, *, or_zero: bool = False) -> Floats:
         allowed = "0 or more" if or_zero else "above 0"
         raise InputError(f"{what} must be {allowed}, not {array.min():g}.")
     return array
+
+
+def broadcast(arrays: Mapping[str, Floats]) -> tuple[Floats, ...]:
+    """Return arrays, given by name, in their common shape."""
+    try:
+        return tuple(np.broadcast_arrays(*arrays.values()))
+    except ValueError:
+        shapes = ", ".join(str(array.shape) for array in arrays.values())
+        raise InputError(f"{', '.join(arrays)} must have matching shapes, not {shapes}.") from None

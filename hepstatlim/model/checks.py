@@ -24,6 +24,14 @@ def non_negative(value: object, what: str) -> float:
     return number
 
 
+def positive(value: object, what: str) -> float:
+    """Return a finite number above 0 as a float."""
+    number = finite(value, what)
+    if number <= 0:
+        raise InputError(f"{what} must be above 0, not {number:g}.")
+    return number
+
+
 def whole(value: object, what: str, least: int = 0) -> int:
     """Return a whole number that is at least ``least`` as an int."""
     number = finite(value, what)

@@ -7,7 +7,15 @@ from functools import partial
 from statistics import NormalDist
 from typing import Any, Self
 
-from hepstatlim.model.checks import as_list, choice, finite, non_negative, probability, whole
+from hepstatlim.model.checks import (
+    as_list,
+    choice,
+    finite,
+    non_negative,
+    positive,
+    probability,
+    whole,
+)
 from hepstatlim.model.errors import InputError, nearest
 
 BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
@@ -113,10 +121,10 @@ def _checked(name: str, value: Any) -> Any:
         if isinstance(value, str):
             return choice(value, ("flat", "jeffreys"), "prior")
         return value if callable(value) else finite(value, "prior (flat, jeffreys or a power)")
-    if name in ("mu_max", "truth"):
-        if (number := non_negative(value, name)) == 0 and name == "mu_max":
-            raise InputError("mu_max must be above 0.")
-        return number
+    if name == "mu_max":
+        return positive(value, name)
+    if name == "truth":
+        return non_negative(value, name)
     if name in ("toys", "seed"):
         return whole(0 if value is None else value, name, least=10 * (name == "toys"))
     if name == "inject":

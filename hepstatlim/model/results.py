@@ -1,4 +1,4 @@
-"""What the public functions return. Each result is frozen and records its assumptions."""
+"""What every result has, and the limit and the interval. Each records its assumptions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -143,10 +143,10 @@ class UpperLimit(Inference):
         rows = {} if self.value is None else {"limit": f"{self.value:.5g}"}
         if self.error is not None:
             rows[f"error ({self.error_method})"] = _error_text(self.error, self.components)
-        rows |= _band_row("in the ensemble", self.error_quantiles or (), self.quantiles)
+        rows |= band_row("in the ensemble", self.error_quantiles or (), self.quantiles)
         if self.floor_applied:
             rows["floor"] = "the counts' component is the change from one more event"
-        return rows | _band_row("expected", self.expected, self.quantiles) | super().rows()
+        return rows | band_row("expected", self.expected, self.quantiles) | super().rows()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -225,54 +225,6 @@ class Interval(Inference):
         return rows | super().rows()
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class HypothesisTest(Inference):
-    """The test of one signal strength. The observed values are None while blind."""
-
-    mu: float
-    cls: float | None
-    clsb: float | None
-    """The probability of data at least as background-like as these, if the signal is there."""
-    clb: float | None
-    """The same probability under background only."""
-    expected: tuple[float, ...]
-    """CLs under background only at each of `quantiles`, smallest first."""
-    quantiles: tuple[float, ...] = BAND
-
-    def headline(self) -> str:
-        """Return the CLs value."""
-        observed = "Blind: no observed CLs" if self.cls is None else f"CLs = {self.cls:.4g}"
-        return f"{observed} at mu = {self.mu:g} {self.unit or ''}".strip()
-
-    def rows(self) -> dict[str, str]:
-        """Return both tails, the expected band and the assumptions."""
-        tails = {} if self.cls is None else {"CLs+b": f"{self.clsb:.4g}", "CLb": f"{self.clb:.4g}"}
-        return tails | _band_row("expected CLs", self.expected, self.quantiles) | super().rows()
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Significance(Inference):
-    """The one-sided significance of an excess. The observed values are None while blind."""
-
-    z: float | None
-    p: float | None
-    expected: float | None = None
-    """The median Z if the signal strength is 1."""
-
-    def headline(self) -> str:
-        """Return Z and p."""
-        if self.z is None:
-            return "Blind: no observed significance"
-        underflows = self.p == 0 and self.z < math.inf
-        return f"Z = {self.z:.4g} (p {'< 1e-300' if underflows else f'= {self.p:.3g}'})"
-
-    def rows(self) -> dict[str, str]:
-        """Return the expected significance and the assumptions."""
-        label = f"expected Z at mu = 1 {self.unit or ''}".strip()
-        expected = {} if self.expected is None else {label: f"{self.expected:.4g}"}
-        return expected | super().rows()
-
-
 def _error_text(error: float, components: Mapping[str, float] | None) -> str:
     parts = list((components or {}).items())
     shown = [f"{name} {size:.3g}" for name, size in parts[:_COMPONENTS_SHOWN] if size]
@@ -281,6 +233,7 @@ def _error_text(error: float, components: Mapping[str, float] | None) -> str:
     return ": ".join(filter(None, [f"{error:.3g}", ", ".join(shown)]))
 
 
-def _band_row(label: str, band: tuple[float, ...], levels: tuple[float, ...]) -> dict[str, str]:
+def band_row(label: str, band: tuple[float, ...], levels: tuple[float, ...]) -> dict[str, str]:
+    """Return the row for values at five quantiles, if there are any."""
     edges = "-2 to +2 sigma" if levels == BAND else ", ".join(map(percent, levels))
     return {f"{label} ({edges})": ", ".join(f"{edge:.4g}" for edge in band)} if band else {}

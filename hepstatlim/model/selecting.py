@@ -37,6 +37,14 @@ def picked(patterns: Names, names: Collection[str], kind: str) -> set[str]:
     return set(matching(patterns, names, {}, f"No {kind} matches"))
 
 
+def own_groups(parameters: Collection[Parameter]) -> dict[str, Sequence[str]]:
+    """Return the members of each group that parameters name, and of ``"constrained"``."""
+    groups = {"constrained": [p.name for p in parameters if p.constraint]}
+    for p in (p for p in parameters if p.group):
+        groups.setdefault(p.group, []).append(p.name)
+    return dict(groups)
+
+
 def held(
     parameters: Sequence[Parameter],
     poi: str,
@@ -46,9 +54,7 @@ def held(
 ) -> tuple[Parameter, ...]:
     """Return the parameters with some fixed, as `Model.fixed` describes."""
     known = {p.name: p for p in parameters if p.name != poi}
-    sets: dict[str, list[str]] = {"constrained": [n for n, p in known.items() if p.constraint]}
-    for p in (p for p in known.values() if p.group):
-        sets.setdefault(p.group, []).append(p.name)
+    sets = own_groups(known.values())
     sets |= {group: [n for n in members if n in known] for group, members in groups.items()}
     values = {}
     for given in as_list(names):

@@ -12,7 +12,7 @@ from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Noise, PerBin, parameters_in
 from hepstatlim.model.parameter_results import Breakdown, Correlations, Pair, Pulls
-from hepstatlim.model.selecting import Names, matching
+from hepstatlim.model.selecting import Names, matching, own_groups
 from hepstatlim.studies.diagnosis import Diagnosis
 
 _FEW = 12  # up to this many nuisances outside any group are each shown alone
@@ -95,11 +95,7 @@ def checked_groups(model: Model, groups: object) -> dict[str, tuple[str, ...]]:
 
 def named(model: Model, names: Names, option: str) -> tuple[str, ...]:
     """Return the nuisances that some names, groups or patterns stand for."""
-    constrained = tuple(p.name for p in model.nuisances if p.constraint)
-    groups: dict[str, tuple[str, ...]] = {"constrained": constrained}
-    for p in (p for p in model.nuisances if p.group):
-        groups[p.group] = (*groups.get(p.group, ()), p.name)
-    groups |= default_groups(model) | dict(model.groups)
+    groups = {**own_groups(model.nuisances), **default_groups(model), **model.groups}
     known = [p.name for p in model.parameters if p.name != model.poi]
     found = set(matching(names, known, groups, f"{option}: the model has no parameter"))
     return tuple(p.name for p in model.nuisances if p.name in found)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hepstatlim.model.array_checks import finite_array
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.differences import difference
 from hepstatlim.model.errors import InputError
@@ -113,14 +114,8 @@ def _attempt(function: Callable[[float], Floats], at: float) -> Floats:
 
 
 def _numbers(values: Any, what: str) -> Floats:
-    try:
-        array = np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{what} must be a number or an array of numbers, not {values!r:.60}."
-        ) from None
-    if not array.size or not np.isfinite(array).all():
-        raise InputError(f"{what} must be finite, not {values!r:.60}.")
+    if not (array := finite_array(values, what)).size:
+        raise InputError(f"{what} must hold at least one number.")
     return array
 
 
