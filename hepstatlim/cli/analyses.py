@@ -2,14 +2,15 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
 
 import hepstatlim as hsl
-from hepstatlim.cli.arguments import SEVERAL, Json, show
+from hepstatlim.cli.arguments import Json, show
 from hepstatlim.cli.output import Output
-from hepstatlim.cli.scans import Reading
+from hepstatlim.cli.scans import Filling
 from hepstatlim.io.drafts import replacing
 from hepstatlim.model.errors import InputError
+
+_ALL_MASSES = Filling()
 
 
 def init(*files: str, output: Output = None) -> None:
@@ -51,11 +52,9 @@ def tables(
     file: Path,
     /,
     *,
-    masses: Annotated[list[float] | None, SEVERAL] = None,
+    filling: Filling = _ALL_MASSES,
     blind: bool = False,
     workers: int | None = None,
-    cache: Path | None = None,
-    no_cache: bool = False,
     json: Json = False,
 ) -> None:
     """Print the cut flows, signal efficiencies and yields of an analysis file.
@@ -64,17 +63,9 @@ def tables(
     ----------
     file
         An analysis file.
-    masses
-        The masses to list, if not all.
     blind
         Hide the data of the signal regions, even if the file does not.
     workers
         The number of cores to use. Default: all.
-    cache
-        The folder for filled histograms. Default: the user's cache folder.
-    no_cache
-        Neither read nor write the cache.
     """
-    folder = Reading(cache=cache, no_cache=no_cache).given()["cache"]
-    result = hsl.analysis_tables(file, masses=masses, blind=blind, workers=workers, cache=folder)
-    show(result, as_json=json)
+    show(hsl.analysis_tables(file, blind=blind, workers=workers, **filling.given()), as_json=json)

@@ -1,6 +1,5 @@
 """The ``hepstatlim`` command. Each subcommand imports the statistics only when it runs."""
 
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from cyclopts import App, Parameter
 
 from hepstatlim import __version__
 from hepstatlim.cli import analyses, convert, diagnostics, restyle, scans, single, studies
-from hepstatlim.cli.output import as_typed
+from hepstatlim.cli.output import as_typed, discard_output
 from hepstatlim.model.errors import FitError, InputError, StatisticsWarning
 
 _BROKEN_PIPE = 141  # the status of a program that SIGPIPE ended
@@ -54,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # the reader, such as head, has what it wanted
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the last flush
+            discard_output()
             raise SystemExit(_BROKEN_PIPE) from None
         except (InputError, FitError) as error:
             _fail(str(error))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from hepstatlim.model.errors import InputError
+from hepstatlim.cli.pairs import numbers_of
 
 if TYPE_CHECKING:
     from hepstatlim.model.results import Result
@@ -42,12 +42,7 @@ class FitOptions:
             with suppress(ValueError):  # a power, if it is no name
                 typed["prior"] = float(typed["prior"])
         if any("=" in word for word in self.fix or ()):
-            try:
-                typed["fix"] = {k: float(v) for k, v in (word.split("=") for word in typed["fix"])}
-            except ValueError:
-                raise InputError(
-                    "--fix takes names alone, or else every one as NAME=VALUE."
-                ) from None
+            typed["fix"] = numbers_of("--fix", self.fix)
         return typed
 
 
@@ -167,6 +162,24 @@ class CoverageOptions(_OfIntervals):
 @dataclass(frozen=True, kw_only=True)
 class ComparisonOptions(_WithError, _OfIntervals):
     """The options of a comparison."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """The header and the style of figures."""
+
+    experiment: str | None = None
+    """Any name. CMS, ATLAS, LHCb and ALICE bring their styles."""
+    status: str | None = None
+    """Such as Preliminary. An empty text removes a label."""
+    luminosity: str | None = None
+    """Such as '139 /fb'."""
+    energy: str | None = None
+    """Such as '13 TeV'."""
+    style: str | None = None
+    """CMS, ATLAS, LHCb, ALICE, DUNE, ROOT or default. Default: that of the experiment."""
+    svg: Annotated[bool | None, Parameter(negative="--no-svg")] = None
+    """Write SVG beside PDF and PNG."""
 
 
 def show(result: "Result", *, as_json: bool) -> None:

@@ -2,36 +2,18 @@
 
 import json as json_format
 import sys
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import hepstatlim as hsl
-from hepstatlim.cli.arguments import SEVERAL, DiagnosticOptions, File, Json
+from hepstatlim.cli.arguments import SEVERAL, DiagnosticOptions, File, Json, Labels
 from hepstatlim.cli.output import Output, as_typed, check_folder
 from hepstatlim.cli.source import Source
 
-
-@Parameter(name="*", group="Labels of the figures")
-@dataclass(frozen=True, kw_only=True)
-class _Labels:
-    experiment: str | None = None
-    """Any name. CMS, ATLAS, LHCb and ALICE bring their styles."""
-    status: str | None = None
-    """Such as Preliminary."""
-    luminosity: str | None = None
-    """Such as '139 /fb'."""
-    energy: str | None = None
-    """Such as '13 TeV'."""
-    style: str | None = None
-    """CMS, ATLAS, LHCb, ALICE, DUNE, ROOT or default. Default: that of the experiment."""
-    svg: Annotated[bool | None, Parameter(negative="--no-svg")] = None
-    """Write SVG beside PDF and PNG."""
-
-
-_DEFAULTS, _UNLABELLED = DiagnosticOptions(), _Labels()
+_DEFAULTS, _UNLABELLED = DiagnosticOptions(), Labels()
 
 
 def diagnose(
@@ -44,7 +26,7 @@ def diagnose(
     factors: Annotated[list[float] | None, SEVERAL] = None,
     scaling: Annotated[list[str] | None, SEVERAL] = None,
     options: DiagnosticOptions = _DEFAULTS,
-    labels: _Labels = _UNLABELLED,
+    labels: Annotated[Labels, Parameter(name="*", group="Labels of the figures")] = _UNLABELLED,
     json: Json = False,
 ) -> None:
     """Check a model's fit: yields, pulls, impacts, goodness of fit and more.

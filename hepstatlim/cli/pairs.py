@@ -11,3 +11,12 @@ def pairs_of(option: str, words: list[str] | None) -> dict[str, str]:
         if not (name and equals) or pairs.setdefault(name.strip(), value) != value:
             raise InputError(f"{option} {word}: write NAME=VALUE, and each name once.")
     return pairs
+
+
+def numbers_of(option: str, words: list[str] | None) -> dict[str, float]:
+    """Return the same for values that are numbers."""
+    pairs = pairs_of(option, words)
+    try:
+        return {name: float(value) for name, value in pairs.items()}
+    except ValueError:
+        raise InputError(f"{option} takes a number after each =, as in NAME=1.5.") from None

@@ -7,28 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hepstatlim.cli.arguments import SEVERAL
+from hepstatlim.cli.arguments import SEVERAL, Labels
 from hepstatlim.cli.output import Output, check_folder, whereabouts
 from hepstatlim.model.errors import InputError
 
 
 @Parameter(name="*", group="Look")
 @dataclass(frozen=True, kw_only=True)
-class _Look:
+class _Look(Labels):
     show: Annotated[list[str] | None, SEVERAL] = None
     """Any of observed, error, expected, median, theory, theory_line and excluded."""
     ratio: Annotated[bool | None, Parameter(negative="--no-ratio")] = None
     """Divide the limits by the theory."""
-    style: str | None = None
-    """CMS, ATLAS, LHCb, ALICE, DUNE, ROOT or default. Default: that of the experiment."""
-    experiment: str | None = None
-    """Any name."""
-    status: str | None = None
-    """Such as Preliminary. An empty text removes a label."""
-    luminosity: str | None = None
-    """Such as '139 /fb'."""
-    energy: str | None = None
-    """Such as '13 TeV'."""
     mass_label: str | None = None
     """The x axis, without its unit. Any label may hold TeX between dollar signs."""
     mass_unit: str | None = None
@@ -47,8 +37,6 @@ class _Look:
     """The two ends of the x axis."""
     y_range: tuple[float, float] | None = None
     """The two ends of the y axis."""
-    svg: Annotated[bool | None, Parameter(negative="--no-svg")] = None
-    """Write SVG beside PDF and PNG."""
 
 
 _AS_STORED = _Look()

@@ -14,7 +14,7 @@ import hepstatlim as hsl
 from hepstatlim.cli.arguments import SEVERAL, Json, LimitOptions, TestOptions, show
 from hepstatlim.cli.cluster import Scheduler, on_cluster
 from hepstatlim.cli.output import Output, check_folder, despite_a_closed_pipe, tell, whereabouts
-from hepstatlim.cli.pairs import pairs_of
+from hepstatlim.cli.pairs import numbers_of, pairs_of
 from hepstatlim.model.errors import InputError
 from hepstatlim.report.folder import locked
 
@@ -23,13 +23,11 @@ _FINISHED = ".finished-points"
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How the models of a scan are read."""
+class Filling:
+    """Which masses of an analysis file are filled, and where they are kept."""
 
     masses: Annotated[list[float] | None, SEVERAL] = None
     """The masses to take, if not all."""
-    keyword: list[str] | None = None
-    """NAME=VALUE for a datacard's $NAME. Repeat it for several."""
     cache: Path | None = None
     """The folder for filled histograms. Default: the user's cache folder."""
     no_cache: bool = False
@@ -39,12 +37,19 @@ class Reading:
         """Return the options as Python takes them."""
         if self.cache and self.no_cache:
             raise InputError("Give --cache or --no-cache, not both.")
-        cache = self.cache or not self.no_cache
-        return {
-            "masses": self.masses,
-            "keywords": pairs_of("--keyword", self.keyword) or None,
-            "cache": cache,
-        }
+        return {"masses": self.masses, "cache": self.cache or not self.no_cache}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Filling):
+    """How the models of a scan are read."""
+
+    keyword: list[str] | None = None
+    """NAME=VALUE for a datacard's $NAME. Repeat it for several."""
+
+    def given(self) -> dict[str, Any]:
+        """Return the options as Python takes them."""
+        return super().given() | {"keywords": pairs_of("--keyword", self.keyword) or None}
 
 
 _UNCHANGED = Reading()
@@ -131,7 +136,7 @@ def scan(
     points, place = folder / _FINISHED, (tuple(at) if at[1:] else at[0]) if at else None
     given: dict[str, Any] = {
         "patchset": patchset,
-        "where": _slice(where),
+        "where": numbers_of("--where", where) or None,
         "measurement": measurement,
     }
     given |= {"unit": unit, "interpolation": interpolation, "labels": pairs_of("--label", label)}
@@ -189,11 +194,3 @@ def p_values(
         show(result, as_json=json)
     if output:
         tell(whereabouts(save_p_values(result, output)), beside_json=json)
-
-
-def _slice(words: list[str] | None) -> dict[str, float] | None:
-    pairs = pairs_of("--where", words)
-    try:
-        return {name: float(value) for name, value in pairs.items()} or None
-    except ValueError:
-        raise InputError("--where takes a number after each =, as in m3=60.") from None
