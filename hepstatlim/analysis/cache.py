@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from platformdirs import user_cache_dir
 
 from hepstatlim import __version__
 from hepstatlim.analysis.sums import CellSums, Sums
@@ -31,8 +32,7 @@ class Cache:
         elif option not in (True, False, None):
             raise InputError(f"cache must be true, false or a folder, not {option!r:.40}.")
         elif option is not False:
-            home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-            self.folder = Path(os.environ.get("HEPSTATLIM_CACHE") or Path(home, "hepstatlim"))
+            self.folder = Path(os.environ.get("HEPSTATLIM_CACHE") or user_cache_dir("hepstatlim"))
 
     @staticmethod
     def key(*parts: object) -> str:
