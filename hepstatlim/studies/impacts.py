@@ -76,7 +76,8 @@ def impacts_on_limit(diagnosis: Diagnosis, most: int | None = None) -> Impacts:
         raise NotApplicableError(f"The limit is {limit:g}, so no nuisance has an impact on it.")
 
     def repeated(p: Parameter, value: float) -> float:
-        return method(model.fixed({p.name: value}), cl)[1]
+        held = model.fixed({p.name: value})  # without its last nuisance, it takes another method
+        return method_for(held, options)(held, cl)[1]
 
     outcome: Outcome = repeated
     if one_sided and options.calculator != "exact":

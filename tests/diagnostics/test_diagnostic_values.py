@@ -89,11 +89,13 @@ def test_an_emptied_bin_ties_the_signal_to_the_background():
     assert found.matrix[0, 1] == pytest.approx(-1)
 
 
-def test_impacts_on_an_exact_limit_are_poisson_limits_with_other_backgrounds():
+@pytest.mark.parametrize("systematics", [None, "shift", "profile", "profile-pdf"])
+def test_impacts_on_an_exact_limit_are_poisson_limits_with_other_backgrounds(systematics):
     def limit(b):
         return brentq(lambda s: poisson.cdf(7, s + b) / poisson.cdf(7, b) - 0.05, 0, 50)
 
-    found = hsl.impacts(hsl.Counting(7, hsl.Measured(4, 1, "gaussian")), on="limit")
+    model = hsl.Counting(7, hsl.Measured(4, 1, "gaussian"))
+    found = hsl.impacts(model, on="limit", systematics=systematics)
     expected = (limit(3) - limit(4), limit(5) - limit(4))
     assert found.parameters["background"].prefit == pytest.approx(expected, rel=1e-3)
 
