@@ -77,7 +77,7 @@ def impacts_on_limit(diagnosis: Diagnosis, most: int | None = None) -> Impacts:
 
     def repeated(p: Parameter, value: float) -> float:
         held = model.fixed({p.name: value})  # without its last nuisance, it takes another method
-        return method_for(held, options)(held, cl)[1]
+        return method_for(held, resolved([held], options))(held, cl)[1]
 
     outcome: Outcome = repeated
     if one_sided and options.calculator != "exact":
