@@ -121,7 +121,8 @@ def compare_models(
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError('Give two or more models by name, as in {"signal": a, "background": b}.')
-    by_model = {key: given for key, given in options.items() if isinstance(given, Mapping)}
+    own = ("prior", "mu_max")
+    by_model = {key: options[key] for key in own if isinstance(options.get(key), Mapping)}
     for given in (probabilities or {}, *by_model.values()):
         for name in given.keys() - models.keys():
             raise InputError(f"No model is named {name!r}. {nearest(name, map(str, models))}")

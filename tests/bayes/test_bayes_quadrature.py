@@ -232,6 +232,14 @@ def test_models_are_compared_by_evidence():
     assert found.to_dict()["priors"] == {"signal": "flat up to 10", "none": None}
 
 
+def test_models_are_compared_with_a_parameter_fixed():
+    background = hsl.Measured(3, 1, "gaussian", name="b")
+    models = {"signal": Counting(8, background), "none": Counting(8, background, 0)}
+    nominal = models["signal"].nuisances[0].nominal
+    found = hsl.compare_models(models, mu_max=10, fix={"b": nominal})
+    assert found.log_evidence["none"] == pytest.approx(stats.poisson.logpmf(8, 3))
+
+
 FREE = workspace(sr=([3], signal([1]), sample("b", [1], modifier("normfactor", "k"))))
 PAIR = {"a": Counting(3, 1), "b": Counting(3, 1, 0)}
 
