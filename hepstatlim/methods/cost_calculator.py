@@ -85,13 +85,12 @@ class CostTests(AsymptoticTests):
         """Return the counts that the signal enters as a plain binned model, if there are any."""
         terms = self._model.terms
         if bins := sum(term.observed.size for term in terms if isinstance(term, Counts)):
-            x, likelihood = self.background(), self._likelihood
-            moved, asimov = x.copy(), likelihood.asimov(x)
-            at = Minimum(x, likelihood.deviance(asimov, x), x, asimov, asimov, None)
-            moved[self._poi] = min(likelihood.distance(at, 4.0), self._reach)
-            signal = (likelihood.asimov(moved) - asimov)[:bins] / moved[self._poi]
+            null = self._asimov.at(0.0)
+            moved = null.x.copy()
+            moved[self._poi] = min(self._likelihood.distance(null, 4.0), self._reach)
+            signal = (self._likelihood.asimov(moved) - null.expected)[:bins] / moved[self._poi]
             used = signal > 1e-9 * signal.max(initial=0.0)
-            return _counting(signal[used], asimov[:bins][used]) if used.any() else None
+            return _counting(signal[used], null.expected[:bins][used]) if used.any() else None
         hidden = [t.events for t in terms if isinstance(t, Opaque) and t.events is not None]
         return _counting(np.ones(1), np.array([float(sum(hidden))])) if hidden else None
 

@@ -156,13 +156,15 @@ class _Group:
     def _own_terms(self, i: int, mu: float) -> tuple[Floats, Floats, Floats]:
         """Return a bin's log terms, their shares at each shared node, and their sum there."""
         nodes = self._nodes[i]
-        logs = nodes.log_weights + _log_ratio(self._counts[i], mu * nodes.signal + nodes.background)
+        logs = _log_ratio(self._counts[i], mu * nodes.signal + nodes.background) + nodes.log_weights
         inner = tuple(range(self._outer_weights.ndim, logs.ndim))
         peak = np.maximum(logs.max(axis=inner, keepdims=True), -1e300)
-        weights = np.exp(np.maximum(logs - peak, -600.0))  # underflow is slow
+        weights = np.asarray(logs - peak)  # reused, since a large new array costs more than exp
+        np.exp(np.maximum(weights, -600.0, out=weights), out=weights)  # underflow is slow
         total = weights.sum(axis=inner, keepdims=True)
+        weights /= np.maximum(total, 1.0)
         log_sum = np.where(peak > -1e300, peak + np.log(total), -np.inf)
-        return logs, weights / np.maximum(total, 1.0), log_sum.squeeze(inner)
+        return logs, weights, log_sum.squeeze(inner)
 
     def _lay_out(self) -> None:
         self._outer, self._outer_weights = self._shared.nodes()
@@ -203,10 +205,13 @@ def _log_ratio(count: float | Floats, expected: Floats) -> Floats:
     """Return ln P(n | expected) - ln P(n | n), without the cancellation of large terms."""
     if not np.any(count):
         return -expected
-    some = np.where(count, count, 1.0)
-    ratio = expected / some if np.all(count) else np.where(count, expected / some, 1.0)
+    logs = np.asarray(expected / np.where(count, count, 1.0))
     with np.errstate(divide="ignore"):
-        return count * np.log(ratio) - (expected - count)
+        np.log(logs, out=logs, where=True if np.all(count) else count != 0)
+    logs *= count
+    logs -= expected
+    logs += count
+    return logs
 
 
 def _vanishing(counted: Bin, spreads: Mapping[str, float]) -> list[str]:

@@ -10,7 +10,7 @@ from scipy.interpolate import PchipInterpolator
 
 from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.posterior import PosteriorLikelihood
-from hepstatlim.fit.profile import Profile, explored, lowest
+from hepstatlim.fit.profile import Profile, explored
 from hepstatlim.methods.bayes.credible import FAR
 from hepstatlim.methods.bayes.marginal import NEGLIGIBLE, SPAN
 from hepstatlim.methods.bayes.prior import Prior
@@ -28,14 +28,10 @@ class Laplace:
 
     def __init__(self, likelihood: PosteriorLikelihood, data: Floats, prior: Prior) -> None:
         self._likelihood, self._prior, poi = likelihood, prior, likelihood.pois[0]
-        allowed = {poi: (0.0, prior.top)}
-        self.minima = explored(
-            likelihood, lowest(likelihood, data, [likelihood.starts(data)], allowed), allowed
-        )
-        """The best fit, and its rivals."""
-        best = self.minima[0]
+        minima = minima_up_to(likelihood, data, prior.top)
+        best = minima[0]
         self.profile = Profile(likelihood, data, poi, best.x)
-        self.profile.rivals = [fit.x for fit in self.minima[:3]] * (len(self.minima) > 1)
+        self.profile.rivals = [fit.x for fit in minima[:3]] * (len(minima) > 1)
         sigma = min(math.sqrt(abs(inverse(likelihood.information(best))[-1, -1])), prior.top)
         if best.gradient[poi] > 0:  # on the bound, the likelihood falls as an exponential
             sigma = min(sigma, 2 / best.gradient[poi])
@@ -57,7 +53,7 @@ class Laplace:
         return np.zeros((mu.size, 0))
 
     def _at(self, log_mu: float) -> float:
-        fit: Minimum = self.profile.at(math.exp(log_mu))
+        fit = self.profile.at(math.exp(log_mu))
         likelihood = self._likelihood
         volume = -np.linalg.slogdet(likelihood.information(fit)[:-1, :-1])[1] / 2
         measure = np.log(np.maximum(fit.x[likelihood.coordinates][likelihood.log_uniform], 1e-300))
@@ -85,6 +81,15 @@ class Laplace:
             slope = (self._values[to] - self._values[at]) / (to - at)
             allowed = 1.0 + (values.max() - self._values[at]) / 2
             at, step = to, sign * min(1.6 * abs(step), allowed / max(abs(slope), 1e-9), 1.5)
+
+
+def minima_up_to(likelihood: PosteriorLikelihood, data: Floats, top: float) -> list[Minimum]:
+    """Return the best fit with a signal strength from 0 to ``top``, and then its rivals."""
+    allowed, start = (
+        dict.fromkeys(likelihood.pois, (0.0, top)),
+        likelihood.starts(data if top else None),
+    )
+    return explored(likelihood, likelihood.minimize(data, start, allowed), allowed)
 
 
 def inverse(matrix: Floats) -> Floats:

@@ -17,6 +17,7 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
+from hepstatlim.parallel import one_blas_thread
 
 
 class Calculator(Protocol):
@@ -120,7 +121,7 @@ class Bayes(Method):
     def running(self) -> AbstractContextManager[None]:
         """Prepare for the calculator's work. Only the sampler loads numba."""
         if self.options.calculator != "toys":
-            return super().running()
+            return one_blas_thread()  # more only spin on the quadrature's thin products
         from hepstatlim.fit.kernels.compiling import running_kernels
 
         return running_kernels()
@@ -130,15 +131,12 @@ class Bayes(Method):
         return self._first.kept(model, lambda: self._new_calculator(model))
 
     def _new_calculator(self, model: Model) -> Calculator:
-        calculator: Calculator
         if self.options.calculator == "toys":
             from hepstatlim.methods.bayes.sampled import Sampled
 
-            calculator = Sampled(model, self.options)
-        else:
-            scores = self._first.model is None and self.options.error == "linear"
-            calculator = Integrated(model, self.options, scores=scores, whole=self.whole)
-        return calculator
+            return Sampled(model, self.options)
+        scores = self._first.model is None and self.options.error == "linear"
+        return Integrated(model, self.options, scores=scores, whole=self.whole)
 
     def _offset_slopes(self, model: Model, names: Sequence[str]) -> Floats:
         """Return how Jeffreys' prior, which rests on the nominal yields, follows each input."""

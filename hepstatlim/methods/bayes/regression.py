@@ -7,7 +7,6 @@ noise (Mira, Solgi and Imparato, Stat. Comput. 23 (2013) 653). No prior enters e
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -29,11 +28,7 @@ class Regression:
     """A `Marginal` from draws, continued beyond them by Laplace's approximation."""
 
     def __init__(
-        self,
-        draws: Draws,
-        space: Space,
-        rough: Laplace,
-        scores: Mapping[str, Floats],
+        self, draws: Draws, space: Space, rough: Laplace, scores: Mapping[str, Floats]
     ) -> None:
         mu = draws.x[:, space.parameter[-1]]
         self.names, self._rough = list(scores), rough
@@ -148,7 +143,7 @@ def _controls(draws: Draws, space: Space, mu: Floats) -> Floats:
 def _least_squares(design: Floats, wanted: Floats, *, jackknife: bool) -> list[Floats]:
     """Return the coefficients, and for one column their scaled moves as each batch is left out."""
     gram, moments = design.T @ design + 1e-9 * np.eye(design.shape[1]), design.T @ wanted
-    found: list[Any] = [np.linalg.solve(gram, moments)]
+    found = [np.linalg.solve(gram, moments)]
     if jackknife:
         batches = zip(np.split(design, BATCHES), np.split(wanted, BATCHES), strict=True)
         left = np.hstack([np.linalg.solve(gram - x.T @ x, moments - x.T @ y) for x, y in batches])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.fit.posterior import PosteriorLikelihood
-from hepstatlim.fit.profile import Profile, explored, lowest
+from hepstatlim.fit.profile import Profile
 from hepstatlim.fit.toys import expected_counts
 from hepstatlim.methods.bayes import bridge
 from hepstatlim.methods.bayes.band import at_quantiles, outcomes_for
 from hepstatlim.methods.bayes.belief import Belief
 from hepstatlim.methods.bayes.chains import Chains, disagreement
 from hepstatlim.methods.bayes.credible import ImproperError
-from hepstatlim.methods.bayes.laplace import Laplace
+from hepstatlim.methods.bayes.laplace import Laplace, minima_up_to
 from hepstatlim.methods.bayes.marginal import Marginal, posterior_of
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.bayes.sampling import Run
@@ -64,7 +64,7 @@ class Sampled:
     def expected(self, cl: float) -> Sequence[float]:
         """Return the limit at the options' quantiles under background only."""
         options = replace(self._options, two_sided=False, shortest=False)
-        rows = [tuple(data.tolist()) for data in self._band_data(cl)]
+        rows = [tuple(data.tolist()) for data in self._band_data()]
         found: dict[tuple[float, ...], tuple[float, float]] = {}
         for stream, row in enumerate(dict.fromkeys(rows), start=1):
             precision = options.precision * (1 if row == rows[2] else 2)
@@ -81,11 +81,8 @@ class Sampled:
 
     def expectations(self) -> Mapping[str, float]:
         """Return each measurement's expectation at the best fit."""
-        likelihood, positive = self._likelihood, {self._likelihood.pois[0]: (0.0, math.inf)}
-        data = likelihood.observed
-        best = explored(
-            likelihood, lowest(likelihood, data, [likelihood.starts(data)], positive), positive
-        )[0]
+        likelihood = self._likelihood
+        best = minima_up_to(likelihood, likelihood.observed, math.inf)[0]
         return dict(zip(likelihood.input_names, best.expected.tolist(), strict=False))
 
     def log_evidence(self, belief: Belief | None) -> tuple[float, float | None]:
@@ -130,7 +127,7 @@ class Sampled:
             self._runs[cl] = run
         return self._runs[cl]
 
-    def _band_data(self, cl: float) -> list[Floats]:
+    def _band_data(self) -> list[Floats]:
         """Return background-only data at the quantiles of the profile likelihood ratio.
 
         The nuisances follow their priors, centred where the Asimov set has them.
@@ -141,10 +138,7 @@ class Sampled:
             fitted = control_fit(self._model, self._options.minimizer)
             x[:] = [fitted.get(p.name, p.nominal) for p in likelihood.parameters]
         x[poi] = 0.0
-        means, prior = (
-            likelihood.asimov(x),
-            Prior.of(self._model, replace(self._options, prior="flat", mu_max=None)),
-        )
+        means, prior = likelihood.asimov(x), Prior("flat")
         profile = Profile(likelihood, means, poi, x)
         typical = posterior_of(Laplace(likelihood, means, prior), prior).quantile(0.9)
         slopes = likelihood.data_slopes(profile.at(0.0), profile.at(typical))
@@ -163,12 +157,8 @@ class Sampled:
 
     def _chains_without_signal(self) -> Chains:
         likelihood, data = self._likelihood, self._likelihood.observed
-        held = dict.fromkeys(likelihood.pois, (0.0, 0.0))
-        minima = explored(
-            likelihood, lowest(likelihood, data, [likelihood.starts(None)], held), held
-        )
         target = likelihood.target(data, np.zeros(0), np.zeros(0))
-        chains = Chains(likelihood, target, minima, self._options, 0)
+        chains = Chains(likelihood, target, minima_up_to(likelihood, data, 0.0), self._options, 0)
         chains.warm_up()
         chains.extend(max(self._options.toys or 0, 4000))
         if (worst := disagreement(chains.draws.position).max()) > 1.2:

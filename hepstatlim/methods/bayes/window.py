@@ -129,9 +129,9 @@ def _widened(axis: Trapezoid, lines: Floats, logs: Floats, in_lines: Floats) -> 
     edges = [float(lines[..., end].sum()) for end in (0, -1)]
     grow = [share > _EDGE_SHARE for share in edges]
     if not any(grow) and axis.step < 0.05:
-        chosen = logs[_relevant(in_lines)]
-        peaks = chosen[chosen.max(axis=-1) > -np.inf].argmax(axis=-1)
-        grow = [bool((peaks == end).any()) for end in (0, axis.size - 1)]
+        peaks = logs.max(axis=-1)
+        chosen = _relevant(in_lines) & (peaks > -np.inf)
+        grow = [bool((chosen & (logs[..., end] == peaks)).any()) for end in (0, -1)]
     if not any(grow):
         return None
     lost = max(edges) > 0.3
