@@ -8,9 +8,11 @@ import numpy as np
 from hepstatlim.model.arrays import Floats
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_CLOSED_NODES = (1 + np.array([-1, -(5**-0.5), 5**-0.5, 1])) / 2
+_CLOSED_WEIGHTS = np.array([1, 5, 5, 1]) / 12
 _EVEN_CELLS, _EQUAL_CELLS, _OUTER_CELLS = 200, 40, 24
 _REACH = np.geomspace(1e-5, 1e4, 700)  # beyond the outermost events, in units of their spread
-_REFINEMENTS, _ZOOMS = 7, 2
+_REFINEMENTS, _ZOOMS, _MOST_HALVINGS = 7, 2, 20
 _SAMPLING_POINTS = 300
 
 
@@ -56,17 +58,16 @@ def covering_grid(
         seen = abs(core).sum(axis=1)
         # A change of shape has no total, and few events span little of it.
         whole = seen * max(totals[0] / (seen[0] or np.inf), 1.0)
-        sizes = np.maximum(
-            np.where(seen > 2 * abs(totals), whole, np.fmax(seen, abs(totals))), 1e-300
-        )
+        sizes = np.where(seen > 2 * abs(totals), whole, np.fmax(seen, abs(totals))) + 1e-300
         reaches = [reach, reach]
         for _ in range(_ZOOMS):
-            parts_of = (*beyond(reaches[0], reaches[1], parts), _lack(core, totals))
-            last = _extent(*(a / sizes[:, None] for a in parts_of))
+            found = (*beyond(reaches[0], reaches[1], parts), _lack(core, totals))
+            last = _extent(*(a / sizes[:, None] for a in found))
             ends = [side[k] for side, k in zip(reaches, last, strict=True)]
             reaches = [_zoomed(side, k) for side, k in zip(reaches, last, strict=True)]
         outer = [np.geomspace(min(end / 4, reach[400] / 20), end, _OUTER_CELLS) for end in ends]
         edges = np.concatenate([low - outer[0][::-1], inner, high + outer[1]])
+        edges = _split_where_rough(densities, edges, sizes)
         lack = _lack(_integrals(densities, edges, parts), totals).ravel() / sizes
         if abs(lack).max() < 1e-5 or max(abs(lack).max(), 30 * abs(lack - previous).max()) < 1e-2:
             return Grid(*(array.ravel() for array in quadrature(edges, parts)))
@@ -95,6 +96,21 @@ def _integrals(densities: Callable[[Floats], Floats], edges: Floats, parts: int)
     points, weights = quadrature(edges, parts)
     rows = densities(points.ravel())
     return (rows.reshape(len(rows), *points.shape) * weights).sum(axis=2)
+
+
+def _split_where_rough(
+    densities: Callable[[Floats], Floats], edges: Floats, sizes: Floats
+) -> Floats:
+    """Halve the cells with a step or a narrow peak, where Gauss's and Lobatto's rules differ."""
+    for _ in range(_MOST_HALVINGS):
+        widths = np.diff(edges)[:, None]
+        rows = densities((edges[:-1, None] + widths * _CLOSED_NODES).ravel())
+        closed = (rows.reshape(len(rows), -1, _CLOSED_NODES.size) * widths) @ _CLOSED_WEIGHTS
+        rough = (abs(closed - _integrals(densities, edges, 1)) > 1e-6 * sizes[:, None]).any(axis=0)
+        if not 0 < rough.sum() < _EVEN_CELLS:
+            break
+        edges = np.union1d(edges, (edges[:-1] + widths[:, 0] / 2)[rough])
+    return edges
 
 
 def _zoomed(reach: Floats, last: int) -> Floats:

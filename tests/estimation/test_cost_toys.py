@@ -95,6 +95,14 @@ def test_no_event_near_the_peak_excludes_three_whatever_the_shape(events):
     assert found.cls == pytest.approx(math.exp(-3), rel=0.02)
 
 
+@pytest.mark.parametrize("events", [[], [3.6], [1.8, 7.8]])
+def test_few_events_show_the_range_of_a_density_that_is_cut_off(events):
+    def density(x, s, b, slope):
+        return s + b, s * peak(x) + b * np.where(abs(x - 5) < 5, 1 + slope * (x - 5), 0) / 10
+
+    assert not unbinned(events, density, b=2, slope=-0.1).opaque
+
+
 def test_toys_depend_on_the_seed_alone():
     def cls(unit=1.0, **options):
         model = unbinned(EVENTS, lambda x, s, b: flat(x, s * unit, b), b=5)
