@@ -7,6 +7,7 @@ noise (Mira, Solgi and Imparato, Stat. Comput. 23 (2013) 653). No prior enters e
 """
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -143,7 +144,7 @@ def _controls(draws: Draws, space: Space, mu: Floats) -> Floats:
 def _least_squares(design: Floats, wanted: Floats, *, jackknife: bool) -> list[Floats]:
     """Return the coefficients, and for one column their scaled moves as each batch is left out."""
     gram, moments = design.T @ design + 1e-9 * np.eye(design.shape[1]), design.T @ wanted
-    found = [np.linalg.solve(gram, moments)]
+    found: list[Any] = [np.linalg.solve(gram, moments)]
     if jackknife:
         batches = zip(np.split(design, BATCHES), np.split(wanted, BATCHES), strict=True)
         left = np.hstack([np.linalg.solve(gram - x.T @ x, moments - x.T @ y) for x, y in batches])
