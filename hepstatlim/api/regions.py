@@ -5,7 +5,7 @@ from typing import Any
 
 from hepstatlim.api.loading import Source, as_model
 from hepstatlim.methods.regions.contours import find_region, reach_of
-from hepstatlim.methods.regions.critical import toys_per_point
+from hepstatlim.methods.regions.throwing import toys_per_point
 from hepstatlim.methods.regions.yield_plane import YieldPlane
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError, nearest

@@ -84,6 +84,13 @@ def test_p_values_count_ties_as_the_exact_sum_does():
     assert (found.contains(found.grid[0], 0.5) == (exact > 0.1))[clear].all()
 
 
+def test_a_step_of_the_p_value_near_the_level_gets_more_toys():
+    # Between 8.1 and the end in Feldman and Cousins' table IV, p is only 0.107.
+    model = hsl.YieldModel([6], lambda s, idle: s, {"s": (0, 30), "idle": (0, 1)}, background=3)
+    found = hsl.region(model, 0.9, seed=2, workers=1)
+    assert found.extent["s"][1] == pytest.approx(8.47, abs=0.03)
+
+
 def test_coverage_summed_over_counts_holds_where_the_likelihood_contour_fails():
     # One count measures only the sum, so the chi-square of two degrees overcovers.
     ranges, truths = {"a": (0, 10), "b": (0, 10)}, np.array([[0.4, 0.4], [1.0, 1.0]])

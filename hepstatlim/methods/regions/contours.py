@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from hepstatlim.methods.regions.critical import Construction, radius
+from hepstatlim.methods.regions.critical import Construction
 from hepstatlim.methods.regions.fluctuation import rise_errors
 from hepstatlim.methods.regions.plane import Plane
 from hepstatlim.methods.regions.survey import survey
+from hepstatlim.methods.regions.throwing import radius
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.axes import Axis
 from hepstatlim.model.options import Options
