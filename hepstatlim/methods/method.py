@@ -23,6 +23,8 @@ class Method(ABC):
 
     steps = True
     """Whether the ends jump as an input moves, so that differences must span one sigma."""
+    slopes_span_an_event = True
+    """Whether the slopes in the counts say roughly how far one more event moves an end."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -51,7 +53,7 @@ class Method(ABC):
 
     def expectations(self, model: Model) -> Mapping[str, float]:
         """Return each measurement's expectation at the best fit, with a signal of 0 or more."""
-        from hepstatlim.fit.plain import expectations  # loads iminuit
+        from hepstatlim.methods.profiled.one_bin import expectations  # loads iminuit
 
         return expectations(model)
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from hepstatlim.methods.calculator import Tails
-from hepstatlim.methods.poisson import log_at_least, log_at_most
+from hepstatlim.methods.poisson import log_at_least, log_at_most, log_pmf
 from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.methods.reach import strength_for
@@ -24,6 +24,7 @@ STEP = 1e-4
 """The step of a derivative in an input, in standard deviations."""
 _MANY_NODES, _MANY_EVENTS = 1500, 100
 _LARGE, _MOVE = 30_000, 1.5  # nodes, and a ratio of signal strengths
+_DEEP = -7.0  # the logarithm of a tail
 _NEAR = 6.0  # in the square root of the mean, where a Poisson has a width of 0.5
 
 LogProbability = Callable[[float, Floats], Floats]
@@ -55,6 +56,16 @@ class Averaged:
             if better is self.grid:
                 return found
             self._use(better)
+
+    def nodes_below(self, count: float, mu: float, depth: float) -> list[Floats]:
+        """Return log weight, signal and background of the nodes that give a count or fewer.
+
+        They reach ``depth`` standard deviations from the likeliest.
+        """
+        self.log_mean(log_pmf, count, mu)
+        arrays = np.broadcast_arrays(self._log_weights, self._signal, self._background)
+        terms = self._terms(log_at_most, count, mu * self._signal + self._background)
+        return [each[terms > terms.max() - depth**2 / 2] for each in arrays]
 
     def quantile(self, level: float, mu: float = 0.0) -> int:
         """Return the smallest count whose cumulative probability reaches a level."""
@@ -118,8 +129,7 @@ class OneCount(Summed):
     def __init__(self, model: Model, like: "OneCount | None" = None) -> None:
         super().__init__(model, "count")
         (counted,), mu = Bin.all_of(model), strength_for(model, 2.5)
-        if not like:
-            self._widening = math.hypot(1.0, *counted.spreads(0.0).values())
+        self._bin = counted
         grids = (like._both.grid, like._null.grid) if like else (None, None)
         self._both: Averaged = Averaged(counted, mu, grids[0])
         self._null: Averaged = Averaged(counted, 0.0, grids[1])
@@ -147,6 +157,14 @@ class OneCount(Summed):
                 slope = difference(partial(moved, name), value, step, (support[0], support[1]))
                 slopes[name] = -slope / in_mu
         return slopes
+
+    def _guess(self, *, observed: bool) -> float:
+        """After a deep deficit follow the tail's slope: a far probe would make the grid grow."""
+        guess = super()._guess(observed=observed) * math.hypot(1, *self._bin.spreads(0.0).values())
+        if not observed or (tail := self._null_tail(count := float(self._model.counts[0]))) > _DEEP:
+            return guess
+        rate = math.exp(self._null.log_mean(log_pmf, count) - tail)
+        return min(guess, 3 / rate / float(self._model.signal_yields[0]))
 
     def _tails(self, mu: float, count: float) -> Tails:
         null = self._null_tail(count)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from hepstatlim.methods.poisson import log_at_least, log_at_most
+from hepstatlim.methods.poisson import log_at_least, log_at_most, log_pmf
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN, POISSON
@@ -21,6 +21,7 @@ from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Sample
 
 _DEEPEST_SCORE = 37.0  # where a tail probability underflows
+_NEWTON_STEPS = 8
 _TABLE, _KNOTS = 1000, 129
 
 
@@ -57,24 +58,27 @@ def prior_values(parameter: Parameter, scores: Floats) -> Floats:
     bounds = np.maximum(bounds, 0) / scale
     cut_low, cut_high = below(bounds[0]), above(bounds[1])
     tail = special.ndtr(-abs(scores)) * (1 - cut_low - cut_high)
-    values = np.where(scores < 0, from_below(cut_low + tail), from_above(cut_high + tail))
+    values, low, high = np.empty(scores.shape), (scores < 0) & ~deep, (scores >= 0) & ~deep
+    values[low], values[high] = from_below(cut_low + tail[low]), from_above(cut_high + tail[high])
     if deep.any():
-        values[deep] = _deep_gamma(shape[0], tuple(scores[deep].tolist()))
+        values[deep] = _deep_gamma(shape[0], scores[deep])
     return scale * values
 
 
-@lru_cache(maxsize=16)
-def _deep_gamma(shape: float, deep: tuple[float, ...]) -> Floats:
-    """Return quantiles of a gamma distribution by bisection in the logarithms."""
-    scores = np.array(deep)
-    low, high = np.full(scores.size, -700.0), np.full(scores.size, 60.0)
-    wanted = special.log_ndtr(-abs(scores))
-    for _ in range(60):
-        middle = (low + high) / 2
-        below, above = log_at_least(shape, np.exp(middle)), log_at_most(shape - 1, np.exp(middle))
-        short = np.where(scores < 0, below < wanted, above > wanted)
-        low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return np.exp(high)
+def _deep_gamma(shape: float, scores: Floats) -> Floats:
+    """Return quantiles of a gamma distribution whose tail probabilities underflow.
+
+    The logarithm of the lower tail is nearly straight in ln x, and that of the upper in x.
+    """
+    wanted, lower = special.log_ndtr(-abs(scores)), scores < 0
+    x = np.where(lower, special.gammaincinv(shape, 1e-290), special.gammainccinv(shape, 1e-290))
+    for _ in range(_NEWTON_STEPS):
+        x, log_tail = np.maximum(x, 1e-300), np.empty(x.size)
+        log_tail[lower] = log_at_least(shape, x[lower])
+        log_tail[~lower] = log_at_most(shape - 1, x[~lower])
+        step = (log_tail - wanted) * np.exp(log_tail - log_pmf(shape, x)) / shape
+        x *= np.where(lower, np.exp(-step), 1 + step)
+    return np.maximum(x, 1e-300)
 
 
 def _cut_normal(scores: Floats, low: float, high: float) -> Floats:

@@ -3,13 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from scipy.optimize import brentq
 from scipy.special import ndtri_exp
 
-from hepstatlim.fit.plain import expectations
 from hepstatlim.methods.calculator import Tails
+from hepstatlim.methods.profiled.one_bin import expectations
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError, InputError
@@ -19,8 +19,6 @@ class Summed(ABC):
     """The part of a `Calculator` that needs only the tail probabilities of counts."""
 
     warnings: Sequence[str] = ()
-    _widening = 1.0
-    """About how far the uncertainties widen a limit."""
 
     def __init__(self, model: Model, statistic: str) -> None:
         self._model = model
@@ -44,17 +42,17 @@ class Summed(ABC):
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
         if (alpha, ratio) not in self._limits:
-            self._limits[alpha, ratio] = self._crossing(self.tails, alpha, ratio)
+            guess = self._guess(observed=True)
+            self._limits[alpha, ratio] = self._crossing(self.tails, alpha, ratio, guess)
         return self._limits[alpha, ratio]
 
     def expected_limits(
         self, alpha: float, quantiles: Sequence[float], *, ratio: bool
     ) -> list[float]:
         """Return the limits for quantiles of the outcome under background only."""
-        return [
-            self._crossing(lambda mu, level=level: self._quantile_tails(mu, level), alpha, ratio)  # type: ignore[misc]
-            for level in quantiles
-        ]
+        guess = self._guess(observed=False)
+        tails = (partial(self._quantile_tails, quantile=quantile) for quantile in quantiles)
+        return [self._crossing(each, alpha, ratio, guess) for each in tails]
 
     def expectations(self) -> dict[str, float]:
         """Return each measurement's expectation at the best fit."""
@@ -76,14 +74,20 @@ class Summed(ABC):
         except (FitError, InputError):  # in some units a strength of 1 is a million events
             return None
 
-    def _crossing(self, tails: Callable[[float], Tails], alpha: float, ratio: bool) -> float:
+    def _guess(self, *, observed: bool) -> float:
+        """Return where the search for the observed limit, or for an expected one, starts."""
+        return strength_for(self._model, 2.5)
+
+    def _crossing(
+        self, tails: Callable[[float], Tails], alpha: float, ratio: bool, guess: float
+    ) -> float:
         """Return the signal strength above which the test rejects."""
 
         @cache
         def margin(mu: float) -> float:
             return max(log_level(tails(mu), ratio=ratio) - math.log(alpha), -1e4)
 
-        guess = low = high = strength_for(self._model, 2.5) * self._widening
+        low = high = guess
         while margin(high) > 0:
             low, high = high, 2 * high
             if high > 1e12 * guess:

@@ -5,16 +5,17 @@ Large counts are grouped in cells, and their log probability is interpolated bet
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.polynomial.polynomial import polyfit, polyval
 from scipy.special import logsumexp, ndtri
 
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
 from hepstatlim.methods.neyman.peaks import peaks
-from hepstatlim.methods.neyman.stencil import Stencil
+from hepstatlim.methods.neyman.stencil import POINTS, Stencil
 from hepstatlim.methods.priors import Bin, prior_values
-from hepstatlim.model.arrays import Floats
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.binned import Model
 
 LogPmf = Callable[[float, Floats], Floats]
@@ -24,6 +25,7 @@ _KNOT_STEP, _STRENGTH_STEP = 0.3, 0.3  # in standard deviations
 _CELLS_PER_KNOT = 16
 _MOST_EXACT = 30_000
 _WIDE = 30.0  # events
+_ROUGH = 2e-4  # how far a log probability may be from a polynomial in mu, and be interpolated
 
 
 def depth_for(cl: float) -> float:
@@ -97,7 +99,8 @@ class CountTable:
         self._stencil = Stencil(self._knots, self._x) if gaps.size and not exact else None
         self._counts = self._knots if self._stencil else np.round(self._x)
         self._costly = bool(model.nuisances) and self._spread.width(around) > _WIDE
-        self._rows: dict[int, Floats] = {}
+        self._observed = int(np.searchsorted(self._counts, count))
+        self._row, self._window = cache(self._row_at), cache(self._window_from)
 
     def outcomes(self, mu: float) -> Outcomes:
         """Return the count's distribution."""
@@ -113,15 +116,19 @@ class CountTable:
     @cached_property
     def log_best(self) -> Floats:
         """The largest log probability of each cell over mu >= 0."""
-        rows = [self._on_cells(self._row(index)) for index in range(self._strengths.size)]
-        return peaks(self._strengths, np.array(rows))
+        rows = np.array([self._on_cells(self._row(i)) for i in range(self._strengths.size)])
+        best = peaks(self._strengths, rows)
+        # Well below the first row's mode a count fits best there, and may soon fall off a cliff.
+        low = slice(int(np.argmax(rows[0] > rows[0].max() - 0.1)))
+        best[low] = rows[:, low].max(axis=0)
+        return best
 
     @cached_property
     def _strengths(self) -> Floats:
         """Close signal strengths, among which lie the best fits of all the likely counts."""
         start, stop = (self._spread.strength(count) for count in self._bulk)
         strengths = [max(start - 2 * self._scale(start), 0.0)]
-        while len(strengths) < 5 or strengths[-4] < stop:
+        while len(strengths) < POINTS or strengths[-4] < stop:
             # Near a mean of 0 the probabilities bend faster than the width says.
             mean = strengths[-1] + (self._spread.background + 0.3) / self._spread.signal
             scale = self._scale(strengths[-1])
@@ -134,21 +141,33 @@ class CountTable:
         return self._spread.width(mu) / self._spread.signal
 
     def _log_density(self, mu: float) -> Floats:
-        if not (self._costly and self._strengths[0] < mu < self._strengths[-1]):
-            return self._on_cells(self._on_knots(mu))
+        if not (self._costly and self._strengths[0] < mu < self._strengths[-POINTS // 2]):
+            return self._on_cells(self._exactly(mu, self._counts))
         # The inversion asks for many close values. Polynomials in mu spare it their averages.
-        first = max(int(np.searchsorted(self._strengths, mu)) - 4, 0)
-        near = self._strengths[first : first + 8]
-        rows = np.array([self._row(first + index) for index in range(near.size)])
-        return self._on_cells(Stencil(near, np.array([mu]))(rows.T)[:, 0])
+        first = max(int(np.searchsorted(self._strengths, mu)) - POINTS // 2, 0)
+        strengths, rows, rough = self._window(first)
+        values = Stencil(strengths, np.array([mu]))(rows.T)[:, 0]
+        if rough.any():
+            values[rough] = self._exactly(mu, self._counts[rough])
+        return self._on_cells(values)
 
-    def _row(self, index: int) -> Floats:
-        if index not in self._rows:
-            self._rows[index] = self._on_knots(self._strengths[index])
-        return self._rows[index]
+    def _window_from(self, first: int) -> tuple[Floats, Floats, Flags]:
+        """Return some strengths, their rows, and the knots that matter but follow no polynomial."""
+        strengths = self._strengths[first : first + POINTS]
+        rows = np.array([self._row(first + i) for i in range(strengths.size)])
+        shares = (strengths - strengths[0]) / np.ptp(strengths)
+        misfit = abs(rows.T - polyval(shares, polyfit(shares, rows, POINTS - 2))).max(axis=1)
+        # A count matters beside the likeliest, or in the tail that ends at the observed one.
+        tail = np.arange(self._counts.size) <= self._observed
+        beside = np.where(tail, rows[:, [self._observed]], rows.max(axis=1, keepdims=True))
+        weights = np.exp(np.minimum(rows - beside, 0.0))[: POINTS // 2 + 1].max(axis=0)
+        return strengths, rows, misfit * weights > _ROUGH
 
-    def _on_knots(self, mu: float) -> Floats:
-        return np.maximum(self._log_pmf(mu, self._counts), NEVER)
+    def _row_at(self, index: int) -> Floats:
+        return self._exactly(self._strengths[index], self._counts)
+
+    def _exactly(self, mu: float, counts: Floats) -> Floats:
+        return np.maximum(self._log_pmf(mu, counts), NEVER)
 
     def _on_cells(self, values: Floats) -> Floats:
         return self._stencil(values) if self._stencil else values

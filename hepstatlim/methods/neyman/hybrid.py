@@ -1,7 +1,6 @@
 """The probabilities of one count, averaged over the priors of its nuisances."""
 
 import math
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +10,7 @@ from hepstatlim.methods.neyman.count_table import LogPmf, depth_for
 from hepstatlim.methods.one_count import Averaged
 from hepstatlim.methods.poisson import log_at_most, log_pmf
 from hepstatlim.methods.priors import Bin
-from hepstatlim.methods.quadrature import Grid, Trapezoid
+from hepstatlim.methods.quadrature import Grid
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 
@@ -19,7 +18,7 @@ _BLOCK = 2_000_000  # terms held at once
 _FEW_NODES = 1000
 _GROUP = 0.25  # in the square root of the mean, where a Poisson has a width of 0.5
 _NEAREST = 64  # merged means, which span 8 standard deviations on either side of a count
-_DEEP = math.log(1e-5)
+_DEEP = 1e-4  # the share of 1 - cl in the tail of a deep deficit
 
 
 def averaged_log_pmf(model: Model, cl: float = 0.5) -> LogPmf:
@@ -28,44 +27,60 @@ def averaged_log_pmf(model: Model, cl: float = 0.5) -> LogPmf:
     if not model.nuisances:
         return _known(signal, background)
     (counted,) = Bin.all_of(model)
-    # A deep deficit pulls the background far into its prior's tail, and the grids must follow.
-    null = Averaged(counted, 0.0, None)
-    null.log_mean(log_pmf, min(float(model.counts[0]), background))
-    count = float(model.counts[0])
-    deficit = count < background and null.log_mean(log_at_most, count) < _DEEP
-    pulled = {axis.name: axis for axis in null.grid.axes if isinstance(axis, Trapezoid)}
+    count, depth = float(model.counts[0]), depth_for(cl)
+    # A deep deficit pulls the priors beyond the grid. It gets nodes of its own, and the counts
+    # between it and the bulk are too rare to matter.
+    pulled = None
+    if count < background:
+        tail = Averaged(counted, one_event := 1 / signal, None)
+        if tail.log_mean(log_at_most, count, one_event) < math.log(_DEEP * (1 - cl)):
+            pulled = tail.nodes_below(count, one_event, depth + 3)
 
     @cache
     def nodes(octave: int) -> tuple[bool, list[Floats]]:
-        grid = Grid.for_spreads(counted.spreads(2.0**octave / signal), depth_for(cl) + 1.25)
-        axes = tuple(
-            _widened(axis, pulled.get(axis.name)) if isinstance(axis, Trapezoid) else axis
-            for axis in grid.axes
-        )
-        values, log_weights = replace(grid, axes=axes).nodes(counted.nuisances)
+        grid = Grid.for_spreads(counted.spreads(2.0**octave / signal), depth + 1.25)
+        values, log_weights = grid.nodes(counted.nuisances)
         arrays = np.broadcast_arrays(log_weights, *counted.yields(values))
         # The corners of the grid lie farther out than the ends of its axes.
-        kept = (arrays[0] > log_weights.max() - (depth_for(cl) + 1.75) ** 2 / 2) | deficit
-        return not deficit and log_weights.size > _FEW_NODES, [each[kept] for each in arrays]
+        kept = arrays[0] > log_weights.max() - (depth + 1.75) ** 2 / 2
+        return log_weights.size > _FEW_NODES, [each[kept] for each in arrays]
 
-    def averaged(mu: float, counts: Floats) -> Floats:
-        many, (log_weights, signals, backgrounds) = nodes(math.ceil(math.log2(max(mu * signal, 2))))
+    def in_bulk(mu: float, counts: Floats) -> Floats:
+        octave = math.ceil(math.log2(max(mu * signal, background**0.5, 2)))
+        many, (log_weights, signals, backgrounds) = nodes(octave)
         means = mu * signals + backgrounds
         if many:
             means, log_weights = _merged(means, log_weights)
-        means = np.maximum(means, 1e-300)
-        per_node = np.array([np.log(means), log_weights - means])
-        if many and means.size > 4 * _NEAREST:  # far wider than the Poisson noise
-            first = np.searchsorted(means, counts) - _NEAREST // 2
-            near = np.clip(first, 0, means.size - _NEAREST)[:, None] + np.arange(_NEAREST)
-            terms = counts[:, None] * per_node[0, near] + per_node[1, near]
-            return _log_sums(terms) - gammaln(counts + 1)
-        sums = []
-        for block in np.array_split(counts, 1 + counts.size * means.size // _BLOCK):
-            sums.append(_log_sums(np.column_stack([block, np.ones(block.size)]) @ per_node))
-        return np.concatenate(sums) - gammaln(counts + 1)
+        return _log_mixture(counts, means, log_weights, nearest=many and means.size > 4 * _NEAREST)
+
+    def averaged(mu: float, counts: Floats) -> Floats:
+        if not pulled:
+            return in_bulk(mu, counts)
+        found, deep = np.empty(counts.size), counts == count
+        found[deep] = _log_mixture(counts[deep], mu * pulled[1] + pulled[2], pulled[0])
+        if not deep.all():
+            found[~deep] = in_bulk(mu, counts[~deep])
+        return found
 
     return averaged
+
+
+def _log_mixture(
+    counts: Floats, means: Floats, log_weights: Floats, *, nearest: bool = False
+) -> Floats:
+    """Return ln P(count) for a mixture of Poissons: of all, or of the nearest of rising means."""
+    means = np.maximum(means, 1e-300)
+    per_node = np.array([np.log(means), log_weights - means])
+    if nearest:
+        first = np.searchsorted(means, counts) - _NEAREST // 2
+        near = np.clip(first, 0, means.size - _NEAREST)[:, None] + np.arange(_NEAREST)
+        sums = [_log_sums(counts[:, None] * per_node[0, near] + per_node[1, near])]
+    else:
+        blocks = np.array_split(counts, 1 + counts.size * means.size // _BLOCK)
+        sums = [
+            _log_sums(np.column_stack([part, np.ones(part.size)]) @ per_node) for part in blocks
+        ]
+    return np.concatenate(sums) - gammaln(counts + 1)
 
 
 def _known(signal: float, background: float) -> LogPmf:
@@ -100,10 +115,3 @@ def _merged(means: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
     kept = totals > 1e-18
     pairs = centres[kept] + np.outer([-1, 1], np.minimum(spreads, centres)[kept])
     return pairs.T.ravel(), np.repeat(np.log(totals[kept] / 2), 2)
-
-
-def _widened(axis: Trapezoid, other: Trapezoid | None) -> Trapezoid:
-    if other is None:
-        return axis
-    first, last = (int(end * other.step / axis.step) for end in (other.first, other.last))
-    return axis._replace(first=min(axis.first, first), last=max(axis.last, last))

@@ -4,7 +4,7 @@ import numpy as np
 
 from hepstatlim.model.arrays import Floats
 
-_POINTS = 6
+POINTS = 6
 _OVERSHOOT = 0.1  # how far a peak between two knots can lie above both
 
 
@@ -12,7 +12,7 @@ class Stencil:
     """Polynomials through the nearest knots. Unlike a spline's, their ringing stays at a cliff."""
 
     def __init__(self, knots: Floats, at: Floats) -> None:
-        size = min(_POINTS, knots.size)
+        size = min(POINTS, knots.size)
         self._left = np.clip(np.searchsorted(knots, at, "right") - 1, 0, knots.size - 2)
         self._used = np.clip(self._left + 1 - size // 2, 0, knots.size - size) + np.c_[:size]
         nodes, own = knots[self._used], np.eye(size, dtype=bool)[..., None]

@@ -81,7 +81,9 @@ class Axis:
     def borders(self, true: float) -> tuple[Floats, Floats]:
         """Return the probabilities below and above each border between the cells of two nodes."""
         positions = np.arange(-0.5, self.size)
-        positions[[0, -1]] += (-50, 50)
+        # An outer cell takes in all beyond it, unless that would be the bulk of the distribution.
+        positions[0] -= 50 * (not self.above(positions[0] - 1, true))
+        positions[-1] += 50 * self.above(positions[-1] + 1, true)
         both = self.tail(np.tile(positions, 2), true, np.repeat([False, True], positions.size))
         return both[: positions.size], both[positions.size :]
 

@@ -1,29 +1,37 @@
 """Exact one-sided tests of one bin with the profile likelihood ratio: infinitely many toys."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import kl_div, log_ndtr, ndtri_exp
 
 from hepstatlim.methods import formulae
 from hepstatlim.methods.calculator import Tails
+from hepstatlim.methods.profiled.likeliest import likeliest_in_tail
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data, observed_data
 from hepstatlim.methods.profiled.search import Search
+from hepstatlim.methods.profiled.slopes import known_slopes
 from hepstatlim.methods.summed import log_level
-from hepstatlim.methods.yields import rescalings
 from hepstatlim.model.binned import Model
-from hepstatlim.model.densities import GAUSSIAN
-from hepstatlim.model.differences import difference
 
 MANY = 1e9
 """For more events than this a tail is taken from the asymptotic formula."""
-_PULLED = 150  # and for the band, where an excess has pulled the background above this
-_ROOMY = 300_000  # outcomes
-_LARGE = 36  # events
+_NEAR = 4.5  # the root of a q-tilde
+_DEFICIT = 5.0  # standard deviations, beyond which the tail may lie away from the observed outcome
+_UNDERFLOW = 30.0  # and how far out it can lie
+_TOO_DEEP = (
+    "The deficit is too deep to sum, so the asymptotic formulae stand in. Check the background."
+)
+
+
+class _Found(NamedTuple):
+    tails: Tails
+    summed: bool = True
+    too_deep: bool = False
 
 
 class ProfiledCount:
@@ -33,6 +41,8 @@ class ProfiledCount:
         self._model, self._fit = model, OneBin(model)
         self._source = OneBin(model, prefit=True) if prefit else self._fit
         self._limits: dict[tuple[float, bool], float] = {}
+        self._likeliest: Point | None = None
+        self._too_deep = False
         self.assumptions = {
             "calculator": "exact",
             "statistic": "q-tilde",
@@ -42,14 +52,21 @@ class ProfiledCount:
 
     @property
     def warnings(self) -> Sequence[str]:
-        """The stated bounds that the best fit, or the fit at a limit, ends on."""
-        return self._fit.bound_warnings(*self._limits.values())
+        """The stated bounds that a fit ends on, and a deficit that was not summed."""
+        return [*self._fit.bound_warnings(*self._limits.values()), *[_TOO_DEEP] * self._too_deep]
 
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
         if (alpha, ratio) not in self._limits:
-            search = Search(self._fit, lambda mu: log_level(self.tails(mu), ratio=ratio), alpha)
-            self._limits[alpha, ratio] = search.upper()
+            found = {}
+
+            def log_p(mu: float) -> float:
+                found[mu] = self._tails(mu)
+                return log_level(found[mu].tails, ratio=ratio)
+
+            self._limits[alpha, ratio] = limit = Search(self._fit, log_p, alpha).upper()
+            if 0 < limit < math.inf:
+                self._reported(found[min(found, key=lambda mu: abs(mu - limit))])
         return self._limits[alpha, ratio]
 
     def expected_limits(
@@ -81,21 +98,7 @@ class ProfiledCount:
 
     def tails(self, mu: float) -> Tails:
         """Return the probabilities of a q-tilde at least as large as that observed."""
-        fit = self._fit
-        if (root := fit.root(mu)) <= 1e-5:
-            return Tails(0.0, 0.0)
-        observed = observed_data(fit)
-        signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
-        if fit.count > MANY or self._out_of_reach:
-            return Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu)))
-        near_null = [null, observed] if fit.estimate < 0 else [null]
-        if root > DEEPEST:
-            table = Ratio(fit, mu, near_null)
-            background = table.log_deficit(root, table.lattice.weights(null))
-            return Tails(background + float(log_ndtr(-root)), background)
-        tables = _tables(fit, mu, [signal, observed], near_null)
-        pairs = zip(tables, (signal, null), strict=True)
-        return Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
+        return self._reported(self._tails(mu))
 
     def expected_cls(self, mu: float, quantiles: Sequence[float]) -> list[float]:
         """Return quantiles of CLs under background only."""
@@ -103,7 +106,10 @@ class ProfiledCount:
 
     def significance(self) -> float:
         """Return the normal score of the p-value of q0, or 0 without an excess."""
-        return _significance(self._fit, -self._fit.root(0.0), observed_data(self._fit))
+        root = -self._fit.root(0.0)
+        if self._fit.count > MANY or root > DEEPEST:
+            self.assumptions["calculator"] = "asymptotic"
+        return _significance(self._fit, root, observed_data(self._fit))
 
     def expected_significance(self) -> float | None:
         """Return the same for the median q0 at a signal strength of 1."""
@@ -114,24 +120,48 @@ class ProfiledCount:
         table = Ratio(fit, 0.0, [signal])
         return _significance(fit, table.median_excess(table.lattice.weights(signal)), signal)
 
-    @cached_property
-    def _out_of_reach(self) -> bool:
-        """Whether a deficit is so deep that no lattice of a useful size reaches the background."""
+    def _reported(self, found: _Found) -> Tails:
+        """Record it if the formulae gave a result."""
+        if not found.summed:
+            self.assumptions["calculator"] = "asymptotic"
+        self._too_deep |= found.too_deep
+        return found.tails
+
+    def _tails(self, mu: float) -> _Found:
         fit = self._fit
-        if fit.estimate >= 0 or (depth := fit.lowest - fit.saturated) < DEEPEST**2:
-            return False
-        lattice = Lattice(fit, [expected_data(fit.at(0.0)), observed_data(fit)])
-        count_alone = lattice.axes[0].exact and depth < 2 * fit.at(0.0).mean + DEEPEST**2
-        return lattice.size > _ROOMY or not count_alone
+        if (root := fit.root(mu)) <= 1e-5:
+            return _Found(Tails(0.0, 0.0))
+        signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
+        near_null = self._near_tail(mu, null) if fit.estimate < 0 else [null]
+        too_deep = fit.estimate < 0 and _underflows(fit, near_null, null)
+        if too_deep or fit.count > MANY:
+            tails = Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu)))
+            return _Found(tails, summed=False, too_deep=too_deep)
+        if root > DEEPEST:
+            table = Ratio(fit, mu, near_null)
+            background = table.log_deficit(root, table.lattice.weights(null))
+            return _Found(Tails(background + float(log_ndtr(-root)), background), summed=False)
+        tables = _tables(fit, mu, self._near_tail(mu, signal), near_null)
+        pairs = zip(tables, (signal, null), strict=True)
+        return _Found(Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs)))
+
+    def _near_tail(self, mu: float, true: Point) -> list[Point]:
+        """Return the points around which the tail of q-tilde has its weight."""
+        fit = self._fit
+        if fit.lowest - fit.saturated < _DEFICIT**2 or fit.at(0.0).mean < 1:
+            likeliest = None
+        elif fit.root(mu) > _NEAR:
+            likeliest = likeliest_in_tail(fit, mu, true)
+        else:  # one outcome serves both hypotheses, for all strengths near the limit
+            null = expected_data(fit.at(0.0))
+            likeliest = self._likeliest = self._likeliest or likeliest_in_tail(fit, mu, null)
+        return [likeliest] if likeliest else [true, observed_data(fit)]
 
     def _quantile_tails(self, mu: float, quantiles: Sequence[float]) -> list[Tails]:
         if not mu:
             return [Tails(0.0, 0.0)] * len(quantiles)
         fit = self._source
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
-        if null[0] > max(_PULLED, 2 * self._model.background_yields[0]):
-            separation = math.sqrt(_on_asimov(fit, mu))
-            return [Tails(float(log_ndtr(ndtri(q) - separation)), math.log(q)) for q in quantiles]
         # Far from the signal, only the outcomes near the background can reach its q-tilde.
         distant = (signal[0] ** 0.5 - null[0] ** 0.5) * 2 > DEEPEST and fit.root(mu) > DEEPEST
         tables = _tables(fit, mu, [null if distant else signal], [null], apart=4)
@@ -145,30 +175,13 @@ class ProfiledCount:
         ]
 
 
-def known_slopes(model: Model, found: Any, result: Callable[[Model], Any]) -> dict[str, Any]:
-    """Return the slopes of a result that scale it, and those that take steps of whole events.
-
-    A count that is not whole ties with no outcome, so a step to one would be a jump. One event of
-    a large count would be lost in the noise of the sum.
-    """
-    slopes = {name: -found * size for name, size in rescalings(model).items()}
-    for name, weight, centre, events, top in _counted(model):
-
-        def moved(to: float, name: str = name, weight: float = weight) -> float:
-            return result(model.with_inputs({name: max(to, 0.0) / weight}))
-
-        support = (-1e-9, top * weight + 1e-9)
-        slopes[name] = weight * difference(moved, centre * weight, max(round(events), 1), support)
-    return slopes
-
-
-def _counted(model: Model) -> Iterator[tuple[str, float, float, float, float]]:
-    """Yield each counted input's name, events per unit, value, step in events and upper end."""
-    if (count := float(model.counts[0])) >= _LARGE:
-        yield model.count_inputs[0], 1.0, count, count**0.5 / 2, math.inf
-    for p in model.nuisances:
-        if (c := p.constraint) and c.kind != GAUSSIAN and not p.rescales:
-            yield p.name, c.weight, c.centre, c.weight * c.variance**0.5, c.support[1]
+def _underflows(fit: OneBin, points: list[Point], true: Point) -> bool:
+    """Whether some points lie too far out to sum over. Single counts are summed as logarithms."""
+    count, *centres = points[-1]
+    deviance = fit.constraint_deviance(centres, [*true[1:]])
+    if not Lattice(fit, points).axes[0].exact:
+        deviance += 2 * kl_div(count, true[0])
+    return bool(deviance > _UNDERFLOW**2 and fit.at(0.0).mean > 1)
 
 
 def _on_asimov(fit: OneBin, mu: float) -> float:

@@ -16,11 +16,12 @@ from scipy.special import log_ndtr, ndtri
 from hepstatlim.methods.keeping import First
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
 from hepstatlim.methods.profiled.band import count_band
-from hepstatlim.methods.profiled.calculator import MANY, known_slopes
+from hepstatlim.methods.profiled.calculator import MANY
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.projection import berger_boos, projected
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data
 from hepstatlim.methods.profiled.search import Search
+from hepstatlim.methods.profiled.slopes import known_slopes
 from hepstatlim.methods.selection import obstacle_to_profiled_sum
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
@@ -84,10 +85,6 @@ class FullConstruction(Method):
         with np.errstate(invalid="ignore"):
             return known_slopes(model, ends(model), ends)
 
-    def expectations(self, model: Model) -> Mapping[str, float]:
-        """Return each measurement's expectation at the best fit."""
-        return OneBin(model).expectations(model)
-
     def assumptions(self, model: Model) -> dict[str, Any]:
         """Return the calculator, the treatment of systematics and the ordering."""
         statistic = "t-tilde"
@@ -97,7 +94,9 @@ class FullConstruction(Method):
                 "q-tilde, Berger-Boos" if one_sided else "likelihood ratio in all parameters"
             )
         recorded = {"systematics": self.options.systematics, "statistic": statistic}
-        return {"calculator": "exact", "warnings": (*OneBin(model).bound_warnings(),), **recorded}
+        fit = OneBin(model)
+        calculator = "asymptotic" if fit.count > MANY else "exact"
+        return {"calculator": calculator, "warnings": (*fit.bound_warnings(),), **recorded}
 
     def _search(self, model: Model, cl: float) -> Search:
         """Return the search on a model. That of the first model asked about keeps its sums."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hepstatlim.fit import plain
 from hepstatlim.methods.bounds import on_stated_bounds
 from hepstatlim.methods.priors import obstacle_to_curves
 from hepstatlim.methods.profiled.minimum import Fitted, Minimiser
@@ -26,6 +27,14 @@ def obstacle_to_profiling(model: Model) -> str | None:
     if len(model.nuisances) > 2:
         return "it profiles more than two uncertainties"
     return "its signal is negative" if model.signal_yields[0] < 0 else obstacle_to_curves(model)
+
+
+def expectations(model: Model) -> dict[str, float]:
+    """Return each measurement's expectation at the best fit, by `OneBin` for a deficit it takes."""
+    deficit = model.nuisances and model.counts[0] < model.background_yields[0]
+    if deficit and not obstacle_to_profiling(model):
+        return OneBin(model).expectations(model)
+    return plain.expectations(model)
 
 
 class OneBin:

@@ -20,6 +20,7 @@ from hepstatlim.methods.profiled.one_bin import ABSENT, OneBin
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.parameters import Constraint
+from hepstatlim.parallel import one_blas_thread
 
 REACH = 4.4  # standard deviations around every point that matters
 # In standard deviations, for one nuisance and for two. Fits are made on the sparser knots.
@@ -80,6 +81,7 @@ class Lattice:
         counts, first, second = (axis.nodes for axis in self.axes)
         return statistic(counts[rows, None, None], [first[:, None], second])
 
+    @one_blas_thread()  # more only spin on the thin products
     def table(self, smooth: Statistic, then: Callable[[Floats], Floats] = np.asarray) -> Floats:
         """Return a function of smooth statistics at every outcome, with splines if that is less."""
         if not _FEW_OUTCOMES < self.size <= _MOST_OUTCOMES:
@@ -110,18 +112,18 @@ class Lattice:
             tail = squarest.sums(table, threshold).sum()
             return min(math.log(tail), 0.0) if tail > 0 else -math.inf
         # Each count has its own sum, since its probability may underflow and its edge may turn.
-        given_count = inside.all(axis=(1, 2)).astype(float)
-        sums: Any
+        given_count: Any
         if not lines:
-            sums = inside @ weights[2].nodes @ weights[1].nodes
+            given_count = inside @ weights[2].nodes @ weights[1].nodes
         else:
             squareness = [found.by_count(found.masses) for found in lines]
             best = np.argmax(squareness, axis=0)
-            sums = sum(
+            given_count = sum(
                 found.sums(table, threshold, best == i) * (best == i)
                 for i, found in enumerate(lines)
             )
-        given_count = np.where(given_count, 1.0, sums)
+        if all(law.nodes.sum() > 0.99 for law in weights[1:]):  # the lattice holds the bulk
+            given_count = np.where(inside.all(axis=(1, 2)), 1.0, given_count)
         terms = weights[0].log_nodes[given_count > 0] + np.log(given_count[given_count > 0])
         return min(float(np.logaddexp.reduce(terms, initial=-math.inf)), 0.0)
 

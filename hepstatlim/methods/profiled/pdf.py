@@ -1,7 +1,7 @@
 """Lyons' profile pdf: the count's probability at the nuisances that are best for that count."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -69,10 +69,6 @@ class ProfilePdf(CountingNeyman):
             return powers @ series(int(cell), counts.astype(float).tobytes())
 
         return at
-
-    def expectations(self, model: Model) -> Mapping[str, float]:
-        """Return each measurement's expectation at the best fit."""
-        return OneBin(model).expectations(model)
 
 
 def _sum_rule(low: float, high: float) -> tuple[Floats, Floats]:
