@@ -48,7 +48,7 @@ def linear_errors(method: Method, model: Model, cl: float, ends: Ends) -> list[E
     # One more event moves an end about as far as the slopes say, so it is tried only if need be.
     linear = abs(sum(slopes[name] * share for name, share in shares.items() if share))
     flat = not from_counts[1] or (method.options.two_sided and not from_counts[0])
-    if counts and (flat or (from_counts < 1.5 * linear).any()):
+    if counts and (flat or not method.slopes_span_an_event or (from_counts < 1.5 * linear).any()):
         if continuous:
             floors = change({name: counts[name] + shares[name] for name in counts})
         else:
