@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from scipy.special import ndtri
 
+from hepstatlim.methods.bins import obstacle_to_bins
 from hepstatlim.methods.method import systematics_of
-from hepstatlim.methods.priors import obstacle_to_bins
 from hepstatlim.methods.profiled.one_bin import obstacle_to_profiling
 from hepstatlim.methods.reach import effective_count
 from hepstatlim.methods.regularity import normalised, uncertainties

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
+from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.poisson import log_at_least, log_pmf
-from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import FIRST_REACH, Grid
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.summed import Summed

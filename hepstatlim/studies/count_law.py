@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.poisson import log_pmf
-from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.methods.yields import yields_at
 from hepstatlim.model.arrays import Floats

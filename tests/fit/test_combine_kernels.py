@@ -7,7 +7,7 @@ import hepstatlim as hsl
 from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.kernels.arrays import used_parameters
 from hepstatlim.io.formula_grammar import Program, parse_formula
-from hepstatlim.methods.priors import Bin
+from hepstatlim.methods.bins import Bin
 from hepstatlim.model.modifiers import Form, Linear, Noise, Norm, PerBin, Shape
 from hepstatlim.model.parameters import Constraint, Parameter
 from hepstatlim.model.samples import Channel, Sample

@@ -13,8 +13,8 @@ import numpy as np
 
 from hepstatlim.methods.bayes.marginal import FarTailError, constraint_scores, count_score
 from hepstatlim.methods.bayes.window import MOST_AXES, Window
+from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.poisson import log_pmf
-from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Trapezoid
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model

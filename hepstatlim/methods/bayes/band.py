@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hepstatlim.methods.one_count import Averaged
-from hepstatlim.methods.priors import Bin, prior_values
+from hepstatlim.methods.averaged import Averaged
+from hepstatlim.methods.bins import Bin
+from hepstatlim.methods.priors import prior_values
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model

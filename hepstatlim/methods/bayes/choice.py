@@ -4,7 +4,7 @@ import math
 
 from hepstatlim.methods.bayes.averaging import groups_of, shared_among
 from hepstatlim.methods.bayes.window import MOST_AXES
-from hepstatlim.methods.priors import Bin, obstacle_to_bins
+from hepstatlim.methods.bins import Bin, obstacle_to_bins
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.binned import Model
 

@@ -11,7 +11,7 @@ from scipy.integrate import cumulative_trapezoid
 from hepstatlim.methods.bayes.credible import FAR, limit_in_range
 from hepstatlim.methods.bayes.density import Density
 from hepstatlim.methods.bayes.prior import Prior
-from hepstatlim.methods.neyman.count_table import Spread
+from hepstatlim.methods.neyman.spread import Spread
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model, width_input
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN

@@ -13,60 +13,20 @@ from scipy.special import logsumexp, ndtri
 
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
 from hepstatlim.methods.neyman.peaks import peaks
+from hepstatlim.methods.neyman.spread import Spread, depth_for
 from hepstatlim.methods.neyman.stencil import POINTS, Stencil
-from hepstatlim.methods.priors import Bin, prior_values
 from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.binned import Model
 
 LogPmf = Callable[[float, Floats], Floats]
 """ln P(count | mu) for one mu and an array of whole counts."""
 
-_KNOT_STEP, _STRENGTH_STEP = 0.3, 0.3  # in standard deviations
+_STEP = 0.3  # standard deviations between two knots, and between two strengths
 _CELLS_PER_KNOT = 16
 _MOST_EXACT = 30_000
+_MOST_GAIN = 0.15  # of a log probability's peak over the nearest strengths
 _WIDE = 30.0  # events
 _ROUGH = 2e-4  # how far a log probability may be from a polynomial in mu, and be interpolated
-
-
-def depth_for(cl: float) -> float:
-    """Return how many standard deviations of a count's distribution matter at a level."""
-    return math.hypot(float(ndtri((1 - cl) / 2)), 5.0)
-
-
-class Spread:
-    """The rough position and width of one bin's count."""
-
-    def __init__(self, model: Model, depth: float = 1.0) -> None:
-        self.signal = float(model.signal_yields[0])
-        self.background = float(model.background_yields[0])
-        self._moves = []
-        if model.nuisances:
-            (counted,) = Bin.all_of(model)
-            for p in counted.nuisances:
-                yields = counted.yields({p.name: prior_values(p, np.array([-depth, depth]))})
-                signal, background = (np.broadcast_to(each, 2).tolist() for each in yields)
-                self._moves.append(list(zip(signal, background, strict=True)))
-        self._depth = depth
-
-    def strength(self, count: float) -> float:
-        """Return the signal strength, 0 or more, that expects a count."""
-        return max(count - self.background, 0.0) / self.signal
-
-    def width(self, mu: float) -> float:
-        """Return the count's standard deviation."""
-        return math.hypot(math.sqrt(mu * self.signal + self.background + 1), self.systematic(mu))
-
-    def systematic(self, mu: float) -> float:
-        """Return the standard deviation of the expected count."""
-        moves = ((up[0] - down[0]) * mu + up[1] - down[1] for down, up in self._moves)
-        return math.hypot(*moves) / 2
-
-    def reach(self, mu: float, sign: int) -> float:
-        """Return the count that lies ``depth`` standard deviations out, on the side of a sign."""
-        mean = mu * self.signal + self.background
-        moves = (max(0, *(sign * (s * mu + b - mean) for s, b in pair)) for pair in self._moves)
-        moved = max(mean + sign * math.hypot(*moves), 0.0)
-        return max(moved + sign * self._depth * (math.sqrt(moved) + self._depth / 4), 0.0)
 
 
 class CountTable:
@@ -83,6 +43,8 @@ class CountTable:
         first, last = int(deep.reach(self.lowest, -1)), math.ceil(deep.reach(self.highest, 1))
         self._bulk = first, last
         exact = not model.nuisances and last - first < _MOST_EXACT
+        self._costly = bool(model.nuisances) and self._spread.width(around) > _WIDE
+        self._step = _STEP / (4 if self._costly and self._has_edge() else 1)
         self._knots = self._knots_for(count, exact=exact)
         # Each knot is a cell of its own, and the counts up to the next are shared among several.
         shares = np.linspace(0, 1, _CELLS_PER_KNOT, endpoint=False)
@@ -98,7 +60,6 @@ class CountTable:
         """Whether the counts next to it share cells, so that the ordering is smooth."""
         self._stencil = Stencil(self._knots, self._x) if gaps.size and not exact else None
         self._counts = self._knots if self._stencil else np.round(self._x)
-        self._costly = bool(model.nuisances) and self._spread.width(around) > _WIDE
         self._observed = int(np.searchsorted(self._counts, count))
         self._row, self._window = cache(self._row_at), cache(self._window_from)
 
@@ -117,11 +78,11 @@ class CountTable:
     def log_best(self) -> Floats:
         """The largest log probability of each cell over mu >= 0."""
         rows = np.array([self._on_cells(self._row(i)) for i in range(self._strengths.size)])
-        best = peaks(self._strengths, rows)
-        # Well below the first row's mode a count fits best there, and may soon fall off a cliff.
-        low = slice(int(np.argmax(rows[0] > rows[0].max() - 0.1)))
-        best[low] = rows[:, low].max(axis=0)
-        return best
+        best, highest = peaks(self._strengths, rows), rows.max(axis=0)
+        # The polynomials ring beside a cliff. One lies ahead of the counts below the first mode.
+        rings = best > highest + _MOST_GAIN
+        rings[: np.argmax(rows[0] > rows[0].max() - 0.1)] = True
+        return np.where(rings, highest, best)
 
     @cached_property
     def _strengths(self) -> Floats:
@@ -132,10 +93,13 @@ class CountTable:
             # Near a mean of 0 the probabilities bend faster than the width says.
             mean = strengths[-1] + (self._spread.background + 0.3) / self._spread.signal
             scale = self._scale(strengths[-1])
-            strengths.append(
-                strengths[-1] + _STRENGTH_STEP * scale * mean / math.hypot(scale, mean)
-            )
+            strengths.append(strengths[-1] + self._step * scale * mean / math.hypot(scale, mean))
         return np.array(strengths)
+
+    def _has_edge(self) -> bool:
+        """Whether the background is likely to be near 0, where its prior ends abruptly."""
+        none, typical = self._log_pmf(0.0, np.array([0.0, round(self._spread.background)]))
+        return self._spread.background > _WIDE and none > typical - 2
 
     def _scale(self, mu: float) -> float:
         return self._spread.width(mu) / self._spread.signal
@@ -178,7 +142,7 @@ class CountTable:
         knots = [0.0]
         while (at := knots[-1]) < max(last, count + 1):
             away = min(max(first - at, at - last, 0), abs(at - count))
-            step = _KNOT_STEP * (self._spread.width(self._spread.strength(at)) + away)
+            step = self._step * (self._spread.width(self._spread.strength(at)) + away)
             following = at + max(int(min(step, 0.15 * at)), 1)
             # A knot close beside the count would magnify the noise of its value.
             knots.append(count if at < count < following + (following - at) // 2 else following)

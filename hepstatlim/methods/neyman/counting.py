@@ -9,13 +9,14 @@ import numpy as np
 
 from hepstatlim.methods.keeping import First
 from hepstatlim.methods.method import Ends, Method, Pieces
-from hepstatlim.methods.neyman.count_table import CountTable, LogPmf, Spread, null_outcomes
+from hepstatlim.methods.neyman.count_table import CountTable, LogPmf, null_outcomes
 from hepstatlim.methods.neyman.feldman_cousins import poisson_pieces
 from hepstatlim.methods.neyman.hybrid import averaged_log_pmf
 from hepstatlim.methods.neyman.inversion import accepted_pieces
 from hepstatlim.methods.neyman.orderings import margin
 from hepstatlim.methods.neyman.refusals import CONTINUOUS, check_construction
 from hepstatlim.methods.neyman.several_bins import SeveralBins
+from hepstatlim.methods.neyman.spread import Spread
 from hepstatlim.methods.neyman.symmetric import central_pieces, root_n_pieces
 from hepstatlim.methods.yields import rescalings
 from hepstatlim.model.arrays import Floats

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln
 
-from hepstatlim.methods.neyman.count_table import LogPmf, depth_for
-from hepstatlim.methods.one_count import Averaged
+from hepstatlim.methods.averaged import Averaged
+from hepstatlim.methods.bins import Bin
+from hepstatlim.methods.neyman.count_table import LogPmf
+from hepstatlim.methods.neyman.spread import depth_for
 from hepstatlim.methods.poisson import log_at_most, log_pmf
-from hepstatlim.methods.priors import Bin
 from hepstatlim.methods.quadrature import Grid
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model

@@ -1,7 +1,7 @@
 """The models and options that the construction over counts cannot serve."""
 
+from hepstatlim.methods.bins import obstacle_to_bins
 from hepstatlim.methods.neyman.several_bins import MOST_OUTCOMES, TOO_MANY, SeveralBins
-from hepstatlim.methods.priors import obstacle_to_bins
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options

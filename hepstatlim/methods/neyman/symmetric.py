@@ -4,12 +4,12 @@ import math
 
 from scipy.special import gammainccinv, gammaincinv, ndtri
 
+from hepstatlim.methods.averaged import Averaged
+from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.method import Pieces
-from hepstatlim.methods.neyman.count_table import Spread
 from hepstatlim.methods.neyman.inversion import accepted_pieces
-from hepstatlim.methods.one_count import Averaged
+from hepstatlim.methods.neyman.spread import Spread
 from hepstatlim.methods.poisson import log_at_least, log_at_most
-from hepstatlim.methods.priors import Bin
 from hepstatlim.model.binned import Model
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from hepstatlim.methods.one_count import Averaged
-from hepstatlim.methods.priors import Bin
+from hepstatlim.methods.averaged import Averaged
+from hepstatlim.methods.bins import Bin
 from hepstatlim.model.binned import Model
 
 

@@ -5,6 +5,7 @@ same statistic, and may be far likelier.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import NonlinearConstraint, minimize
@@ -48,23 +49,22 @@ def likeliest_in_tail(fit: OneBin, mu: float, true: Point) -> Point | None:
 
     observed = np.array(observed_data(fit))[:, None]
     start = np.where(counted, 2 * np.sqrt(abs(observed)), observed) / units
-    found = minimize(
-        lambda x: distance(x[:, None])[0],
-        np.where(counted, np.maximum(start, 1.0), start).ravel(),  # nothing has a slope at 0
-        method="SLSQP",
-        jac=lambda x: _slopes(distance, x),
-        constraints=NonlinearConstraint(
-            lambda x: surplus(x[:, None]), 0, np.inf, lambda x: _slopes(surplus, x)[None]
-        ),
-        options={"ftol": 1e-3, "maxiter": 40},
-    ).x[:, None]
+    first = np.where(counted, np.maximum(start, 1.0), start).ravel()  # nothing has a slope at 0
+    value, slopes = _for_one_point(surplus)
+    in_tail = NonlinearConstraint(value, 0.0, np.inf, slopes)
+    value, slopes = _for_one_point(distance)
+    found = minimize(value, first, (), "SLSQP", slopes, constraints=in_tail, tol=1e-3).x[:, None]
     if not (surplus(found)[0] > -10 * _SLACK and distance(found)[0] < distance(start)[0]):
         return None
-    count, first, second = outcomes(found).ravel().tolist()
-    return count, first, second
+    count, *centres = outcomes(found).ravel().tolist()
+    return count, centres[0], centres[1]
 
 
-def _slopes(function: Callable[[Floats], Floats], at: Floats) -> Floats:
-    """Return the gradient of a function of columns, from one call."""
-    values = function(at[:, None] + _STEP * np.eye(3, 4))
-    return (values[:3] - values[3]) / _STEP
+def _for_one_point(function: Callable[[Floats], Floats]) -> tuple[Any, Any]:
+    """Return a function of columns as one of a point, and its gradient from a single call."""
+
+    def gradient(at: Floats) -> Floats:
+        values = function(at[:, None] + _STEP * np.eye(3, 4))
+        return (values[:3] - values[3]) / _STEP
+
+    return lambda at: function(at[:, None])[0], gradient

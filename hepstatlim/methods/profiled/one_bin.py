@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.fit import plain
+from hepstatlim.methods.bins import obstacle_to_curves
 from hepstatlim.methods.bounds import on_stated_bounds
-from hepstatlim.methods.priors import obstacle_to_curves
 from hepstatlim.methods.profiled.minimum import Fitted, Minimiser
 from hepstatlim.methods.profiled.yields import Yields
 from hepstatlim.model.binned import Model

@@ -8,8 +8,9 @@ from functools import cache
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from hepstatlim.methods.neyman.count_table import LogPmf, Spread
+from hepstatlim.methods.neyman.count_table import LogPmf
 from hepstatlim.methods.neyman.counting import CountingNeyman
+from hepstatlim.methods.neyman.spread import Spread
 from hepstatlim.methods.poisson import log_pmf
 from hepstatlim.methods.profiled.one_bin import OneBin, obstacle_to_profiling
 from hepstatlim.model.arrays import Floats
