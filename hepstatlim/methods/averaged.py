@@ -4,6 +4,7 @@ The average is that of Cousins and Highland, NIM A320 (1992) 331, integrated num
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
@@ -73,10 +74,7 @@ class Averaged:
             low, high, step = high, high + step, 2 * step
         while reached(low):
             low, high, step = max(low - step, -1), low, 2 * step
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if reached(middle) else (middle, high)
-        return high
+        return bisect_left(range(high), True, low + 1, key=reached)
 
     def _terms(self, log_probability: LogProbability, count: float, means: Floats) -> Floats:
         """Return the terms of the average. With many events few means lie near enough to matter."""

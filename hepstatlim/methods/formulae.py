@@ -15,9 +15,8 @@ def log_tails(q: float, q_asimov: float) -> tuple[float, float]:
     """Return ln CLs+b and ln CLb. A negative q stands for a best fit above the tested value."""
     separation = math.sqrt(max(q_asimov, _TINY))
     if q > q_asimov:
-        separation = max(
-            separation, 1e-4 * min(q, 1.0)
-        )  # the floor keeps the ratio of the tails precise
+        # The floor keeps the ratio of the tails precise.
+        separation = max(separation, 1e-4 * min(q, 1.0))
         pull = (q + separation**2) / (2 * separation)
     else:
         pull = math.copysign(math.sqrt(abs(q)), q)

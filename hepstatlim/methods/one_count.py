@@ -1,15 +1,16 @@
 """Exact tests of a single count, averaged over its uncertainties."""
 
 import math
-from functools import cache, partial
+from functools import cache
 
 from hepstatlim.methods.averaged import Averaged
 from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.poisson import log_at_least, log_at_most, log_pmf
 from hepstatlim.methods.reach import strength_for
+from hepstatlim.methods.slopes import smooth_slopes
 from hepstatlim.methods.summed import Summed, log_level
-from hepstatlim.model.binned import COUNTS, Model
+from hepstatlim.model.binned import Model
 from hepstatlim.model.differences import difference
 
 STEP = 1e-4
@@ -38,19 +39,15 @@ class OneCount(Summed):
         """Return the limit's derivatives, by the implicit function theorem on a fixed grid."""
         mu = self.limit(alpha, ratio=ratio)
 
-        def moved(name: str, value: float) -> float:
-            other = OneCount(self._model.with_inputs({name: value}), like=self)
-            return log_level(other.tails(mu), ratio=ratio)
+        def level(moved: Model) -> float:
+            return log_level(OneCount(moved, like=self).tails(mu), ratio=ratio)
 
         self.tails(mu)  # leaves the grids that suit the limit
         frozen = OneCount(self._model, like=self)
         in_mu = difference(lambda at: log_level(frozen.tails(at), ratio=ratio), mu, 1e-6 * mu)
-        slopes = {}
-        for name, (value, variance, component, *support) in self._model.inputs().items():
-            if step := STEP * math.sqrt(variance + (component == COUNTS)):
-                slope = difference(partial(moved, name), value, step, (support[0], support[1]))
-                slopes[name] = -slope / in_mu
-        return slopes
+        return {
+            name: -rate / in_mu for name, rate in smooth_slopes(self._model, level, STEP).items()
+        }
 
     def _guess(self, *, observed: bool) -> float:
         """After a deep deficit follow the tail's slope: a far probe would make the grid grow."""

@@ -1,7 +1,7 @@
 """Logarithms of Poisson probabilities, accurate far into the tails and for counts not whole."""
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, gammaln, xlogy
+from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, gammaln, xlogy
 
 from hepstatlim.model.arrays import Flags, Floats
 
@@ -36,6 +36,11 @@ def log_at_least(count: float | Floats, mean: Floats) -> Floats:
             rest = (n + k - 1) * x / (n + 2 * k - 1 + k * x / (n + 2 * k - rest))
         result[far] = log_pmf(n, x) - np.log1p(-rest / n)
     return result
+
+
+def central_means(count: float, tail: float) -> tuple[float, float]:
+    """Return the means that leave a probability beyond a count, on either side (Garwood)."""
+    return float(gammaincinv(count, tail)) if count else 0.0, float(gammainccinv(count + 1, tail))
 
 
 def _picked(where: Flags, *arrays: float | Floats) -> list[Floats]:

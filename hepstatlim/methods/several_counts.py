@@ -130,8 +130,7 @@ class SeveralCounts(Summed):
             reach = mean + 8 * np.sqrt(mean) + 12
             likely = np.outer(self._nodes, weights) > _NEGLIGIBLE
             size = int(min(reach[likely].max(), needed)) + 1
-            _check_size(size * mean.size)
-            tables.append(weights @ np.exp(log_pmf(np.arange(float(size)), mean[..., None])))
+            tables.append(_table(size, mean, weights))
         return tables
 
     def _tails(self, mu: float, weights: Floats, total: float) -> Tails:
@@ -170,9 +169,8 @@ class SeveralCounts(Summed):
             mean = np.broadcast_to(background, (self._nodes.size, inner.size))
             # Counts that reach the total alone, or that cannot matter, share the last column.
             last = math.ceil(min(total / weight, mean.max() + 8 * mean.max() ** 0.5 + events + 12))
-            _check_size(last * mean.size)
-            single = inner @ np.exp(log_pmf(np.arange(float(last)), mean[..., None]))
-            tables.append(np.column_stack([single, np.exp(log_at_least(last, mean)) @ inner]))
+            rest = np.exp(log_at_least(last, mean)) @ inner
+            tables.append(np.column_stack([_table(last, mean, inner), rest]))
         p_value = Outcomes(tables, weights, self._nodes, math.inf).at_least(total)
         if p_value < 1e-280:
             if weights.max() == _NO_BACKGROUND <= total:
@@ -215,6 +213,12 @@ def _grids(model: Model, reach: float) -> tuple[list[Bin], Grid, list[Grid]]:
     }
     private = [{n: size for n, size in spread.items() if n not in shared} for spread in spreads]
     return bins, Grid.for_spreads(shared, reach), [Grid.for_spreads(own, reach) for own in private]
+
+
+def _table(size: int, means: Floats, weights: Floats) -> Floats:
+    """Return the probabilities of the first counts for each row of means, averaged along it."""
+    _check_size(size * means.size)
+    return weights @ np.exp(log_pmf(np.arange(float(size)), means[..., None]))
 
 
 def _check_size(terms: int) -> None:

@@ -1,6 +1,5 @@
 """A model's signal and background in each bin, away from the nominal nuisances."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,15 +17,3 @@ def yields_at(model: Model, values: Mapping[str, float]) -> tuple[Floats, Floats
             total[0 if model.is_signal(sample) else 1] += yields
     signal, background = np.hstack(totals)
     return signal, background
-
-
-def rescalings(model: Model) -> dict[str, float]:
-    """Return the relative size of each input that scales the whole signal and nothing else."""
-    samples = [sample for channel in model.channels for sample in channel.samples]
-    widths = [(model.is_signal(sample), dict(model.relative_widths(sample))) for sample in samples]
-    first = next(found for is_signal, found in widths if is_signal)
-    return {
-        name: size
-        for name, size in first.items()
-        if all(math.isclose(found.get(name, 0), size * is_signal) for is_signal, found in widths)
-    }

@@ -31,7 +31,8 @@ def binomial_pieces(method: str, k: float, n: int, cl: float) -> Pieces:
     return ((max(float(low), 0.0), min(float(high), 1.0)),)
 
 
-def _clopper_pearson(k: float, n: int, tail: float) -> Ends:
+def clopper_pearson(k: float, n: float, tail: float) -> Ends:
+    """Return the efficiencies that leave a probability beyond k successes, on either side."""
     return (
         float(betaincinv(k, n - k + 1, tail)) if k > 0 else 0.0,
         float(betainccinv(k + 1, n - k, tail)) if k < n else 1.0,
@@ -72,8 +73,8 @@ def _mid_p(k: float, n: int, tail: float) -> Ends:
     return 0.0 if reaches_zero else solved(betainc), 1.0 if reaches_one else solved(betaincc)
 
 
-_CENTRAL = {
-    "clopper-pearson": _clopper_pearson,
+_CENTRAL: dict[str, Callable[[float, int, float], Ends]] = {
+    "clopper-pearson": clopper_pearson,
     "wilson": _wilson,
     "agresti-coull": _agresti_coull,
     "mid-p": _mid_p,

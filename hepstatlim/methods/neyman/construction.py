@@ -6,15 +6,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from hepstatlim.methods.method import Ends, Pieces
 from hepstatlim.methods.neyman import orderings
 from hepstatlim.methods.neyman.envelope import Envelope
-from hepstatlim.methods.neyman.inversion import accepted_pieces
+from hepstatlim.methods.neyman.inversion import accepted_pieces, union
 from hepstatlim.methods.neyman.joint import Joint
 from hepstatlim.methods.neyman.laws import Law
 from hepstatlim.methods.neyman.orderings import NEVER, Outcomes
+from hepstatlim.methods.neyman.spread import depth_for
 from hepstatlim.methods.neyman.terrain import Terrain
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
@@ -33,7 +33,7 @@ class Construction:
     def __init__(self, terrain: Terrain, ordering: Ordering, cl: float) -> None:
         self.terrain, self._ordering, self.cl = terrain, ordering, cl
         self._name = ordering if isinstance(ordering, str) else "own"
-        self._depth = math.hypot(ndtri((1 - cl) / 2), 5.0)
+        self._depth = depth_for(cl)
         self._envelope = Envelope(terrain)
 
     def starts(self, x: Floats) -> list[Start]:
@@ -52,13 +52,7 @@ class Construction:
                 found += self._pieces_near(x, *start, cl or self.cl)
         # A gap as narrow as the noise of toys is no gap.
         noise = 0.1 * starts[0][1] if self.terrain.law(starts[0][0]).toys else 0.0
-        joined: list[Ends] = []
-        for low, high in sorted(found):
-            if joined and low <= joined[-1][1] + noise:
-                low, before = joined.pop()
-                high = max(high, before)
-            joined.append((low, high))
-        return tuple(joined)
+        return union(found, noise)
 
     def acceptance(self, mu: float) -> Pieces:
         """Return the ranges of the outcomes that a parameter value accepts."""

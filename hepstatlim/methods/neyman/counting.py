@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,9 @@ from hepstatlim.methods.neyman.refusals import CONTINUOUS, check_construction
 from hepstatlim.methods.neyman.several_bins import SeveralBins
 from hepstatlim.methods.neyman.spread import Spread
 from hepstatlim.methods.neyman.symmetric import central_pieces, root_n_pieces
-from hepstatlim.methods.yields import rescalings
+from hepstatlim.methods.slopes import scaling_slopes, smooth_slopes
 from hepstatlim.model.arrays import Floats
-from hepstatlim.model.binned import COUNTS, Model
-from hepstatlim.model.differences import difference
+from hepstatlim.model.binned import Model
 from hepstatlim.model.options import Options
 
 _ORDERINGS = {"feldman-cousins": "likelihood-ratio", "classical": "upper"}
@@ -85,19 +83,14 @@ class CountingNeyman(Method):
 
     def derivatives(self, model: Model, cl: float) -> Mapping[str, Ends]:
         """Return the slopes of the ends in the inputs in which they are continuous."""
+
+        def ends(moved: Model) -> Floats:
+            return np.array(self(moved, cl))
+
         if self.steps or (self.options.method == "root-n" and model.counts[0] < 1):
-            low, high = self(model, cl)
-            return {name: (-low * size, -high * size) for name, size in rescalings(model).items()}
-
-        def ends(name: str, value: float) -> Floats:
-            return np.array(self(model.with_inputs({name: value}), cl))
-
-        slopes = {}
-        for name, (value, variance, component, low, high) in model.inputs().items():
-            if step := _STEP * math.sqrt(variance + (component == COUNTS)):
-                lower, upper = difference(partial(ends, name), value, step, (low, high))
-                slopes[name] = lower, upper
-        return slopes
+            with np.errstate(invalid="ignore"):
+                return scaling_slopes(model, ends(model))
+        return smooth_slopes(model, ends, _STEP)
 
     def assumptions(self, model: Model) -> dict[str, Any]:
         """Return the calculator, the ordering and the treatment of systematics."""

@@ -1,6 +1,7 @@
 """The special cases of Feldman and Cousins, Phys. Rev. D 57 (1998) 3873."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy.optimize import brentq
@@ -103,10 +104,8 @@ class _Poisson(Runs):
         count, background, fitted = self.count, self._background, self._fitted
         # Find the run whose segment holds the upper end.
         low, high = max(count, math.floor(background)), math.ceil(math.e * (fitted + upper)) + 1
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if self.entry(middle) < upper else (low, middle)
-        other = low if self.excess(self.entry(high), low) <= 0 else high
+        last = bisect_left(range(high), upper, low + 1, key=self.entry) - 1
+        other = last if self.excess(self.entry(last + 1), last) <= 0 else last + 1
         start = max(self.entry(other + 1), self.turning(count + 1, other))
         if self.excess(start, other) > 0:
             return 0.0

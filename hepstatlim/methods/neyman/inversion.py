@@ -1,12 +1,12 @@
 """From a test of each parameter value to the set of those accepted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from scipy.optimize import brentq
 
-from hepstatlim.methods.method import Pieces
+from hepstatlim.methods.method import Ends, Pieces
 
 Margin = Callable[[float], float]
 
@@ -58,6 +58,17 @@ def accepted_pieces(
     ends += [upper] * (len(ends) % 2)
     pairs = zip(ends[::2], ends[1::2], strict=True)
     return tuple((a, b) for a, b in pairs if b - a > 1e-11 * scale)
+
+
+def union(ranges: Iterable[Ends], gap: float = 0.0) -> Pieces:
+    """Return ranges in rising order, with those joined that lie at most a gap apart."""
+    joined: list[Ends] = []
+    for low, high in sorted(ranges):
+        if joined and low <= joined[-1][1] + gap:
+            joined[-1] = joined[-1][0], max(high, joined[-1][1])
+        else:
+            joined.append((low, high))
+    return tuple(joined)
 
 
 def _scan(at: Margin, centre: float, scale: float, bound: float, reach: float) -> None:

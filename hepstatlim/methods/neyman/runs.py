@@ -11,6 +11,7 @@ from itertools import pairwise
 from scipy.optimize import brentq
 
 from hepstatlim.methods.method import Ends, Pieces
+from hepstatlim.methods.neyman.inversion import union
 
 
 class Runs(ABC):
@@ -36,14 +37,7 @@ class Runs(ABC):
         found = [(best, best)]
         for sign, *ends in zip((-1, 1), nearest, farthest, guesses, strict=True):
             found += self._side(sign, best, *map(int, ends))
-        found.sort()
-        joined = found[:1]
-        for low, high in found[1:]:
-            if low <= joined[-1][1]:
-                joined[-1] = joined[-1][0], max(high, joined[-1][1])
-            else:
-                joined.append((low, high))
-        return tuple(joined)
+        return union(found)
 
     def excess(self, at: float, other: int) -> float:
         """Return a number that is positive where the count is accepted, given the run above it."""

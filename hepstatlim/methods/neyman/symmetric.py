@@ -2,14 +2,14 @@
 
 import math
 
-from scipy.special import gammainccinv, gammaincinv, ndtri
+from scipy.special import ndtri
 
 from hepstatlim.methods.averaged import Averaged
 from hepstatlim.methods.bins import Bin
 from hepstatlim.methods.method import Pieces
 from hepstatlim.methods.neyman.inversion import accepted_pieces
 from hepstatlim.methods.neyman.spread import Spread
-from hepstatlim.methods.poisson import log_at_least, log_at_most
+from hepstatlim.methods.poisson import central_means, log_at_least, log_at_most
 from hepstatlim.model.binned import Model
 
 
@@ -17,8 +17,7 @@ def central_pieces(model: Model, cl: float) -> Pieces:
     """Return the strengths that leave over (1 - cl) / 2 in each tail, averaged over the priors."""
     count, tail, spread = float(model.counts[0]), (1 - cl) / 2, Spread(model)
     if not model.nuisances and count < 1e5:  # beyond, SciPy's far tails are not exact
-        lower = gammaincinv(count, tail) if count else 0.0
-        return _physical(spread, float(lower), float(gammainccinv(count + 1, tail)))
+        return _physical(spread, *central_means(count, tail))
     centre = spread.strength(count)
     scale = spread.width(centre) / spread.signal
     # At a strength of 0 the signal's uncertainties have no effect, and would get no axis.

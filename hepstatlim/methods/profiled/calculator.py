@@ -14,7 +14,7 @@ from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data, observed_data
 from hepstatlim.methods.profiled.search import Search
-from hepstatlim.methods.profiled.slopes import known_slopes
+from hepstatlim.methods.slopes import stepped_slopes
 from hepstatlim.methods.summed import log_level
 from hepstatlim.model.binned import Model
 
@@ -88,7 +88,7 @@ class ProfiledCount:
     def derivatives(self, alpha: float, *, ratio: bool) -> dict[str, float]:
         """Return the limit's slopes in the inputs that are not left to plain differences."""
         limit = self.limit(alpha, ratio=ratio)
-        return known_slopes(
+        return stepped_slopes(
             self._model, limit, lambda moved: ProfiledCount(moved).limit(alpha, ratio=ratio)
         )
 

@@ -21,8 +21,8 @@ from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.projection import berger_boos, projected
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data
 from hepstatlim.methods.profiled.search import Search
-from hepstatlim.methods.profiled.slopes import known_slopes
 from hepstatlim.methods.selection import obstacle_to_profiled_sum
+from hepstatlim.methods.slopes import stepped_slopes
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import InputError
@@ -83,7 +83,7 @@ class FullConstruction(Method):
             return np.array(self(moved, cl))
 
         with np.errstate(invalid="ignore"):
-            return known_slopes(model, ends(model), ends)
+            return stepped_slopes(model, ends(model), ends)
 
     def assumptions(self, model: Model) -> dict[str, Any]:
         """Return the calculator, the treatment of systematics and the ordering."""

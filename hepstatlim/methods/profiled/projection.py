@@ -8,6 +8,9 @@ from itertools import product
 import numpy as np
 from scipy import special
 
+from hepstatlim.methods.method import Ends
+from hepstatlim.methods.neyman.binomial import clopper_pearson
+from hepstatlim.methods.poisson import central_means
 from hepstatlim.methods.profiled.one_bin import ABSENT, OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
 from hepstatlim.methods.profiled.ratio import (
@@ -20,8 +23,6 @@ from hepstatlim.methods.profiled.ratio import (
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.parameters import Constraint
-
-Range = tuple[float, float]
 
 _AROUND = 1.2  # standard deviations from the fitted nuisances, within which the largest p lies
 _HALVINGS = 5
@@ -87,23 +88,20 @@ def _point(fit: OneBin, mu: float, x: Sequence[float]) -> Point:
     return max(float(fit.yields.expanded(mu, [*np.array(x)]).mean), 0.0), x[0], x[1]
 
 
-def _central_interval(constraint: Constraint, tail: float) -> Range:
+def _central_interval(constraint: Constraint, tail: float) -> Ends:
     """Return the exact interval from one measurement, which misses by this much on each side."""
     kind, centre, weight, _ = constraint
     if kind == GAUSSIAN:
         half = -float(special.ndtri(tail)) * weight**-0.5
         return centre - half, centre + half
-    events = centre * weight
     if kind == POISSON:
-        low = special.gammaincinv(events, tail) if events else 0.0
-        return float(low / weight), float(special.gammainccinv(events + 1, tail) / weight)
-    low = special.betaincinv(events, weight - events + 1, tail) if events else 0.0
-    high = special.betainccinv(events + 1, weight - events, tail) if centre < 1 else 1.0
-    return float(low), float(high)
+        low, high = central_means(centre * weight, tail)
+        return low / weight, high / weight
+    return clopper_pearson(centre * weight, weight, tail)
 
 
 def _largest(
-    function: Callable[[Sequence[float]], float], ranges: Sequence[Range], start: Sequence[float]
+    function: Callable[[Sequence[float]], float], ranges: Sequence[Ends], start: Sequence[float]
 ) -> float:
     """Return the maximum of a function that may step: on a grid, then by ever shorter moves."""
     value = cache(function)

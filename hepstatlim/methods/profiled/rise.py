@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods.profiled.band import count_band
 from hepstatlim.methods.profiled.one_bin import OneBin
+from hepstatlim.methods.slopes import smooth_slopes
 from hepstatlim.model.binned import Model
-from hepstatlim.model.differences import difference
 
 _STEP = 1e-3  # in standard deviations
 _FARTHEST = 1e6
@@ -52,15 +51,11 @@ class OneBinRise:
     def slopes(self, mu: float) -> dict[str, float]:
         """Return an end's derivatives. An input at the edge of its range has none."""
 
-        def moved(name: str, value: float) -> float:
-            other = OneBinRise(self._model.with_inputs({name: value}), bounded=self._bounded)
-            return other._rise(mu)
+        def rise(moved: Model) -> float:
+            return OneBinRise(moved, bounded=self._bounded)._rise(mu)
 
-        return {
-            name: -difference(partial(moved, name), value, step, (low, high)) / self._slope(mu)
-            for name, (value, variance, _, low, high) in self._model.inputs().items()
-            if (step := _STEP * math.sqrt(variance))
-        }
+        inputs, slopes = self._model.inputs(), smooth_slopes(self._model, rise, _STEP)
+        return {n: -rate / self._slope(mu) for n, rate in slopes.items() if inputs[n].variance}
 
     def band(self, score: float, quantiles: Sequence[float]) -> list[float]:
         """Return the upper end at quantiles of the count under background only."""
