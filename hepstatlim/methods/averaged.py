@@ -17,6 +17,7 @@ from hepstatlim.model.densities import GAUSSIAN
 
 _MANY_NODES, _MANY_EVENTS = 1500, 100
 _LARGE, _MOVE = 30_000, 1.5  # nodes, and a ratio of signal strengths
+_OFF_THE_GRID = -20.0  # the logarithm of the most probability that a first grid leaves out
 _NEAR = 6.0  # in the square root of the mean, where a Poisson has a width of 0.5
 
 LogProbability = Callable[[float, Floats], Floats]
@@ -31,8 +32,17 @@ class Averaged:
         self._follows = False
         self._use(grid or Grid.for_spreads(counted.spreads(typical_mu)))
 
-    def log_mean(self, log_probability: LogProbability, count: float, mu: float = 0.0) -> float:
-        """Return the logarithm of the average of `log_pmf`, `log_at_most` or `log_at_least`."""
+    def log_mean(
+        self,
+        log_probability: LogProbability,
+        count: float,
+        mu: float = 0.0,
+        floor: float = -math.inf,
+    ) -> float:
+        """Return the logarithm of the average of `log_pmf`, `log_at_most` or `log_at_least`.
+
+        One that is surely below the ``floor`` stays rough, since the grid would grow for it.
+        """
         moved = not mu / _MOVE <= self._laid_at <= mu * _MOVE
         self._follows |= self._adapts and self.grid.size > _LARGE and not self.grid.direction
         if self._follows and moved:
@@ -44,7 +54,8 @@ class Averaged:
             shares = np.exp(terms - largest)
             total = float(shares.sum())
             found = largest + math.log(total)
-            better = self.grid.refined(shares / total, found) if self._adapts else self.grid
+            adapts = self._adapts and max(found, _OFF_THE_GRID) >= floor
+            better = self.grid.refined(shares / total, found) if adapts else self.grid
             if better is self.grid:
                 return found
             self._use(better)

@@ -1,7 +1,7 @@
 """Exact tests of a single count, averaged over its uncertainties."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 
 from hepstatlim.methods.averaged import Averaged
 from hepstatlim.methods.bins import Bin
@@ -49,13 +49,20 @@ class OneCount(Summed):
             name: -rate / in_mu for name, rate in smooth_slopes(self._model, level, STEP).items()
         }
 
-    def _guess(self, *, observed: bool) -> float:
-        """After a deep deficit follow the tail's slope: a far probe would make the grid grow."""
-        guess = super()._guess(observed=observed) * math.hypot(1, *self._bin.spreads(0.0).values())
-        if not observed or (tail := self._null_tail(count := float(self._model.counts[0]))) > _DEEP:
+    def _guess(self, quantile: float | None = None) -> float:
+        """Start near the limit, since a probe far out in the tail makes the grid grow."""
+        count = self._null_quantile(quantile) if quantile else float(self._model.counts[0])
+        signal, plain = float(self._model.signal_yields[0]), super()._guess()
+        guess = max(plain, min(plain * self._widening, count / 2 / signal))
+        if (tail := self._null_tail(count)) > _DEEP:
             return guess
-        rate = math.exp(self._null.log_mean(log_pmf, count) - tail)
-        return min(guess, 3 / rate / float(self._model.signal_yields[0]))
+        rate = math.exp(self._null.log_mean(log_pmf, count) - tail)  # of the tail's fall
+        return min(guess, 3 / rate / signal)
+
+    @cached_property
+    def _widening(self) -> float:
+        """About how far the uncertainties widen a limit."""
+        return math.hypot(1.0, *self._bin.spreads(0.0).values())
 
     def _tails(self, mu: float, count: float) -> Tails:
         null = self._null_tail(count)

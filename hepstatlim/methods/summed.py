@@ -42,17 +42,17 @@ class Summed(ABC):
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
         if (alpha, ratio) not in self._limits:
-            guess = self._guess(observed=True)
-            self._limits[alpha, ratio] = self._crossing(self.tails, alpha, ratio, guess)
+            self._limits[alpha, ratio] = self._crossing(self.tails, alpha, ratio, self._guess())
         return self._limits[alpha, ratio]
 
     def expected_limits(
         self, alpha: float, quantiles: Sequence[float], *, ratio: bool
     ) -> list[float]:
         """Return the limits for quantiles of the outcome under background only."""
-        guess = self._guess(observed=False)
-        tails = (partial(self._quantile_tails, quantile=quantile) for quantile in quantiles)
-        return [self._crossing(each, alpha, ratio, guess) for each in tails]
+        return [
+            self._crossing(partial(self._quantile_tails, quantile=q), alpha, ratio, self._guess(q))
+            for q in quantiles
+        ]
 
     def expectations(self) -> dict[str, float]:
         """Return each measurement's expectation at the best fit."""
@@ -74,7 +74,7 @@ class Summed(ABC):
         except (FitError, InputError):  # in some units a strength of 1 is a million events
             return None
 
-    def _guess(self, *, observed: bool) -> float:
+    def _guess(self, quantile: float | None = None) -> float:
         """Return where the search for the observed limit, or for an expected one, starts."""
         return strength_for(self._model, 2.5)
 

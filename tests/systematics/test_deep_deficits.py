@@ -41,6 +41,18 @@ def test_hybrid_cls_without_events_ignores_a_huge_background():
     assert sensitivity.expect(lambda s: np.exp(-limit.value * s)) == pytest.approx(0.05, rel=1e-5)
 
 
+def test_hybrid_cls_on_a_very_wide_background_is_that_of_the_prior():
+    law, n = stats.lognorm(np.log(1.5), scale=1e6), 500_000
+    limit = hsl.upper_limit(Counting(n, Measured(1e6, 5e5), Measured(1, 0.1)), error=None)
+    below = stats.lognorm(np.log(1.1)).expect(lambda s: law.cdf(n - limit.value * s))
+    assert below / law.cdf(n) == pytest.approx(0.05, rel=1e-3)
+
+
+def test_a_central_interval_is_empty_however_deep_the_deficit():
+    model = Counting(0, Measured(1e6, 2e5), Measured(1, 0.1))
+    assert hsl.interval(model, method="central").pieces == ()
+
+
 @pytest.mark.parametrize(("n", "b"), [(0, 50), (5, 300)])
 def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b):
     """For each count the sensitivity at which q-tilde reaches the observed one is bisected."""

@@ -22,12 +22,13 @@ def central_pieces(model: Model, cl: float) -> Pieces:
     scale = spread.width(centre) / spread.signal
     # At a strength of 0 the signal's uncertainties have no effect, and would get no axis.
     averaged = Averaged(Bin.all_of(model)[0], centre or scale, None)
+    level = math.log(tail)
 
     def margin(mu: float) -> float:
         # Only the tail on the far side of the mean can be small, unless the level is low.
         far = log_at_least if mu < centre else log_at_most
         tails = (log_at_least, log_at_most) if cl < 0.6 else (far,)
-        return min(averaged.log_mean(f, count, mu) for f in tails) - math.log(tail)
+        return min(averaged.log_mean(f, count, mu, level - 3) for f in tails) - level
 
     return accepted_pieces(margin, centre, scale, steps=False)
 
