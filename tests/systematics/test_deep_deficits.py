@@ -53,10 +53,11 @@ def test_a_central_interval_is_empty_however_deep_the_deficit():
     assert hsl.interval(model, method="central").pieces == ()
 
 
-@pytest.mark.parametrize(("n", "b"), [(0, 50), (5, 300)])
-def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b):
+@pytest.mark.parametrize(("n", "b", "sigma"), [(0, 50, 0.2), (5, 300, 0.2), (45, 455, 0.25)])
+def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b, sigma):
     """For each count the sensitivity at which q-tilde reaches the observed one is bisected."""
-    mu, sigma = 2.0, 0.2
+    model = Counting(n, b, Measured(1, sigma, "gaussian"))
+    mu = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None).value
 
     def fitted(n, a):
         half = (b + mu * a - (mu * sigma) ** 2) / 2
@@ -75,10 +76,9 @@ def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b)
         stats.poisson.pmf(counts, b + true * s) @ stats.norm.sf(high, s, sigma)
         for true, s in ((mu, fitted(n, 1.0)), (0.0, 1.0))
     ]
-    model = Counting(n, b, Measured(1, sigma, "gaussian"))
     test = hsl.hypotest(model, mu, systematics="profile", calculator="exact")
     assert [test.clsb, test.clb] == pytest.approx(wanted, rel=2e-3, abs=0)
-    assert test.cls == pytest.approx(wanted[0] / wanted[1], rel=3e-4)
+    assert wanted[0] / wanted[1] == pytest.approx(0.05, rel=3e-4)
     assert test.calculator == "exact"
 
 
@@ -86,6 +86,13 @@ def test_a_background_fitted_to_nothing_leaves_the_limit_of_no_events():
     model = Counting(0, Measured(1e4, 400, "gaussian"))
     limit = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None)
     assert limit.value == pytest.approx(-np.log(0.05), rel=5e-4)
+
+
+def test_a_background_fitted_down_to_the_count_leaves_about_the_count():
+    """Up to the count a signal only replaces background, at almost no cost."""
+    model = Counting(100, Measured(1e4, 1e3, "gaussian"))
+    limit = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None)
+    assert limit.value == pytest.approx(stats.gamma.isf(0.05, 101), abs=1)
 
 
 def test_a_profiled_result_from_the_formulae_says_so():

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import kl_div, log_ndtr, ndtri_exp
 
 from hepstatlim.methods import formulae
@@ -20,7 +21,7 @@ from hepstatlim.model.binned import Model
 
 MANY = 1e9
 """For more events than this a tail is taken from the asymptotic formula."""
-_NEAR = 4.5  # the root of a q-tilde
+_NEAR = 8.0  # about -ln CLs
 _DEFICIT = 5.0  # standard deviations, beyond which the tail may lie away from the observed outcome
 _UNDERFLOW = 30.0  # and how far out it can lie
 _TOO_DEEP = (
@@ -41,7 +42,6 @@ class ProfiledCount:
         self._model, self._fit = model, OneBin(model)
         self._source = OneBin(model, prefit=True) if prefit else self._fit
         self._limits: dict[tuple[float, bool], float] = {}
-        self._likeliest: Point | None = None
         self._too_deep = False
         self.assumptions = {
             "calculator": "exact",
@@ -64,7 +64,8 @@ class ProfiledCount:
                 found[mu] = self._tails(mu)
                 return log_level(found[mu].tails, ratio=ratio)
 
-            self._limits[alpha, ratio] = limit = Search(self._fit, log_p, alpha).upper()
+            guess = -2 * math.log(alpha) / self._fall if self._fall and ratio else None
+            self._limits[alpha, ratio] = limit = Search(self._fit, log_p, alpha).upper(guess)
             if 0 < limit < math.inf:
                 self._reported(found[min(found, key=lambda mu: abs(mu - limit))])
         return self._limits[alpha, ratio]
@@ -133,29 +134,44 @@ class ProfiledCount:
             return _Found(Tails(0.0, 0.0))
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
         near_null = self._near_tail(mu, null) if fit.estimate < 0 else [null]
-        too_deep = fit.estimate < 0 and _underflows(fit, near_null, null)
+        too_deep = self._deep and _underflows(fit, near_null, null)
         if too_deep or fit.count > MANY:
-            tails = Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu)))
-            return _Found(tails, summed=False, too_deep=too_deep)
+            return _by_formulae(fit, mu, too_deep=too_deep)
         if root > DEEPEST:
             table = Ratio(fit, mu, near_null)
             background = table.log_deficit(root, table.lattice.weights(null))
             return _Found(Tails(background + float(log_ndtr(-root)), background), summed=False)
         tables = _tables(fit, mu, self._near_tail(mu, signal), near_null)
         pairs = zip(tables, (signal, null), strict=True)
-        return _Found(Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs)))
+        tails = Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
+        underflowed = self._deep and tails.background == -math.inf
+        return _by_formulae(fit, mu, too_deep=True) if underflowed else _Found(tails)
 
     def _near_tail(self, mu: float, true: Point) -> list[Point]:
         """Return the points around which the tail of q-tilde has its weight."""
+        if not self._deep:
+            return [true, observed_data(self._fit)]
+        if 0 < mu * self._fall < _NEAR:
+            return self._likeliest
+        return likeliest_in_tail(self._fit, mu, true)
+
+    @cached_property
+    def _deep(self) -> bool:
+        """Whether a deficit is deep, and still leaves a fitted background."""
         fit = self._fit
-        if fit.lowest - fit.saturated < _DEFICIT**2 or fit.at(0.0).mean < 1:
-            likeliest = None
-        elif fit.root(mu) > _NEAR:
-            likeliest = likeliest_in_tail(fit, mu, true)
-        else:  # one outcome serves both hypotheses, for all strengths near the limit
-            null = expected_data(fit.at(0.0))
-            likeliest = self._likeliest = self._likeliest or likeliest_in_tail(fit, mu, null)
-        return [likeliest] if likeliest else [true, observed_data(fit)]
+        return fit.lowest - fit.saturated > _DEFICIT**2 and fit.at(0.0).mean > 1 and fit.sensitive
+
+    @cached_property
+    def _fall(self) -> float:
+        """How fast ln CLs falls after a deep deficit, or 0 unless evenly up to the limit."""
+        null = self._fit.at(0.0)
+        even = self._deep and null.pull * null.mean > _NEAR
+        return float(null.pull * self._fit.signal(null.x)) if even else 0.0
+
+    @cached_property
+    def _likeliest(self) -> list[Point]:
+        """These serve both hypotheses, at all strengths up to somewhat beyond the limit."""
+        return likeliest_in_tail(self._fit, 3 / self._fall, expected_data(self._fit.at(0.0)))
 
     def _quantile_tails(self, mu: float, quantiles: Sequence[float]) -> list[Tails]:
         if not mu:
@@ -175,13 +191,18 @@ class ProfiledCount:
         ]
 
 
+def _by_formulae(fit: OneBin, mu: float, *, too_deep: bool) -> _Found:
+    tails = Tails(*formulae.log_tails(fit.root(mu) ** 2, _on_asimov(fit, mu)))
+    return _Found(tails, summed=False, too_deep=too_deep)
+
+
 def _underflows(fit: OneBin, points: list[Point], true: Point) -> bool:
     """Whether some points lie too far out to sum over. Single counts are summed as logarithms."""
-    count, *centres = points[-1]
+    count, *centres = np.transpose(points)
     deviance = fit.constraint_deviance(centres, [*true[1:]])
     if not Lattice(fit, points).axes[0].exact:
         deviance += 2 * kl_div(count, true[0])
-    return bool(deviance > _UNDERFLOW**2 and fit.at(0.0).mean > 1)
+    return bool(deviance.min() > _UNDERFLOW**2)
 
 
 def _on_asimov(fit: OneBin, mu: float) -> float:

@@ -1,7 +1,7 @@
-"""The outcome that dominates the far tail of q-tilde after a deficit.
+"""The outcomes that dominate the far tail of q-tilde after a deficit.
 
-It need not lie near the observed one: a smaller deficit with a larger measured sensitivity has the
-same statistic, and may be far likelier.
+They need not lie near the observed one: a smaller deficit with a larger measured sensitivity has
+the same statistic, and may be far likelier.
 """
 
 from collections.abc import Callable
@@ -18,46 +18,75 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.parameters import Constraint
 
-_STEP = 1e-3  # in standard deviations
+_STEP, _APART = 1e-3, 3.0  # in standard deviations
 _SLACK = 1e-3  # of the statistic, which lets a search slide along outcomes that tie
+_RIVAL = 10.0  # how much lower the log probability of an outcome that matters can be
+_SURVEY = np.mgrid[-1:1:17j, -1:1:17j, -1:1:17j].reshape(3, -1)
 
 
-def likeliest_in_tail(fit: OneBin, mu: float, true: Point) -> Point | None:
-    """Return about the likeliest outcome whose deficit rejects mu as strongly as the observed.
+def likeliest_in_tail(fit: OneBin, mu: float, true: Point) -> list[Point]:
+    """Return about the likeliest outcomes whose deficit rejects mu as strongly as the observed.
 
-    Returns None if the search finds none likelier than the observed outcome.
+    One search starts from the observed outcome, and one from the best of a coarse grid elsewhere.
     """
-    measured = Constraint.poisson(fit.count, 1.0), *fit.constraints
-    counted = np.array([[c.kind != GAUSSIAN] for c in measured])
-    units = np.array([[c.weight**-0.5] for c in measured])
-    tops = np.array([[c.support[1]] for c in measured])
-    wanted = fit.root(mu) ** 2 * (1 - _SLACK)
+    tail = _Tail(fit, mu, true)
+    found = tail.descended(tail.observed)
+    grid = np.maximum(tail.centre + tail.reach * _SURVEY, tail.lowest)
+    apart = np.linalg.norm(grid - found, axis=0) > _APART
+    likelier = tail.rarity(grid) < tail.rarity(tail.observed)
+    grid = grid[:, apart & likelier]
+    if grid.size and (grid := grid[:, tail.surplus(grid) > 0]).size:
+        found = np.hstack([found, tail.descended(grid[:, [tail.rarity(grid).argmin()]])])
+    rarities = tail.rarity(found)
+    kept = found[:, rarities < rarities.min() + _RIVAL]
+    return [(count, first, second) for count, first, second in tail.outcomes(kept).T.tolist()]
 
-    def outcomes(scores: Floats) -> Floats:
-        """Return columns of data, from coordinates in which each has a variance near 1."""
-        return np.minimum(np.where(counted, (scores * units / 2) ** 2, scores * units), tops)
 
-    def distance(scores: Floats) -> Floats:
-        count, *centres = outcomes(scores)
-        deviance = 2 * kl_div(count, true[0]) + fit.constraint_deviance(centres, [*true[1:]])
-        return np.minimum(deviance, 1e100) / 2
+class _Tail:
+    """Outcomes as columns of scores, in which each measurement has a variance near 1."""
 
-    def surplus(scores: Floats) -> Floats:
-        count, *centres = outcomes(scores)
-        tested, null = fit.fit(np.array([[mu], [0.0]]), count, centres).deviance
-        return (tested - null) / wanted - 1
+    def __init__(self, fit: OneBin, mu: float, true: Point) -> None:
+        self._fit, self._mu, self._true = fit, mu, true
+        self._wanted = fit.root(mu) ** 2 * (1 - _SLACK)
+        measured = Constraint.poisson(fit.count, 1.0), *fit.constraints
+        self._counted = counted = np.array([[c.kind != GAUSSIAN] for c in measured])
+        self._units = np.array([[c.weight**-0.5] for c in measured])
+        self._tops = np.array([[c.support[1]] for c in measured])
+        points = np.transpose([observed_data(fit), true])
+        scores = np.where(counted, 2 * np.sqrt(abs(points)), points) / self._units
+        self.observed, self.centre = np.hsplit(scores, 2)
+        self.reach = np.linalg.norm(self.observed - self.centre) + 1
+        self.lowest = np.where(counted, 0.0, -np.inf)
 
-    observed = np.array(observed_data(fit))[:, None]
-    start = np.where(counted, 2 * np.sqrt(abs(observed)), observed) / units
-    first = np.where(counted, np.maximum(start, 1.0), start).ravel()  # nothing has a slope at 0
-    value, slopes = _for_one_point(surplus)
-    in_tail = NonlinearConstraint(value, 0.0, np.inf, slopes)
-    value, slopes = _for_one_point(distance)
-    found = minimize(value, first, (), "SLSQP", slopes, constraints=in_tail, tol=1e-3).x[:, None]
-    if not (surplus(found)[0] > -10 * _SLACK and distance(found)[0] < distance(start)[0]):
-        return None
-    count, *centres = outcomes(found).ravel().tolist()
-    return count, centres[0], centres[1]
+    def outcomes(self, scores: Floats) -> Floats:
+        scaled = scores * self._units
+        return np.minimum(np.where(self._counted, (scaled / 2) ** 2, scaled), self._tops)
+
+    def rarity(self, scores: Floats) -> Floats:
+        """Return about minus the log probability."""
+        count, *centres = self.outcomes(scores)
+        auxiliary = self._fit.constraint_deviance(centres, [*self._true[1:]])
+        return np.minimum(kl_div(count, self._true[0]) + auxiliary / 2, 1e100)
+
+    def surplus(self, scores: Floats) -> Floats:
+        """Return a number that is positive in the tail."""
+        count, *centres = self.outcomes(scores)
+        tested, null = self._fit.fit(np.array([[self._mu], [0.0]]), count, centres).deviance
+        return (tested - null) / self._wanted - 1
+
+    def descended(self, start: Floats) -> Floats:
+        """Return the likeliest outcome of the tail that is reached from one in it."""
+        first = np.maximum(start, self.lowest + 1).ravel()  # nothing has a slope at a count of 0
+        value, slopes = _for_one_point(self.surplus)
+        in_tail = NonlinearConstraint(value, 0.0, np.inf, slopes)
+        value, slopes = _for_one_point(self.rarity)
+        box = (self.centre + self.reach * np.array([-1, 1])).tolist()
+        found = minimize(
+            value, first, (), "SLSQP", slopes, bounds=box, constraints=in_tail, tol=1e-3
+        )
+        end = found.x[:, None]
+        better = self.surplus(end) > -10 * _SLACK and self.rarity(end) < self.rarity(start)
+        return end if better else start
 
 
 def _for_one_point(function: Callable[[Floats], Floats]) -> tuple[Any, Any]:
