@@ -57,6 +57,7 @@ class BinnedLikelihood(BinnedFits):
         problem = cast("Problem", source.state)
         held = (source.x <= problem.lower) | (source.x >= problem.upper)
         factorise(self._tables.block_start, self._work, held, 0.0)
+        self._work.reusable[0] = False
         adjoint = in_x.copy()
         solve(self._tables.block_start, self._work, adjoint)
         # Moving a datum moves the source's gradient by -2 weight / variance times d mean / d x.

@@ -20,6 +20,7 @@ Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a neg
 UNCONSTRAINED = 255
 _TRIALS, _MOST_WELLS = 32, 64  # room for what `minima` tries and finds
 _MANY_PARAMETERS = 16  # with fewer, the exact Hessian is as cheap as any
+_COSTLY = 64  # shared parameters
 
 # The rows of `Point.template`, which `forms` explains: the cell's part of a kept area, f' / S,
 # f'' / S, the slope of the deviance in f / S, and that in the summed shifts.
@@ -110,7 +111,7 @@ class Curvature(NamedTuple):
     in_bins: Floats  # (bins or none, bins) see `bin_space`
     spread: Floats  # (parameters,) see `bin_space`
     pinned: Flags  # (parameters,) those that pressed on a bound when it was factorised
-    reusable: Flags  # (1,) whether the factor can start the next toy's fit
+    reusable: Flags  # (1,) whether the factor can start the next fit
     scratch: Floats  # 4 rows, each with room for the parameters or trial values
     held: Flags  # (parameters,) those pinned, and those that a step would take out of bounds
     path: Floats  # (4, parameters) a descent's slope, step and origin, and the point that it moves
@@ -118,6 +119,7 @@ class Curvature(NamedTuple):
     springs: Floats  # (2, bins) the wall's multipliers and stiffness at the lowest minimum
     wells: Floats  # (wells, 2) see `minima`
     trials: Floats  # (samples, trial values)
+    lasting: bool  # whether a Hessian is so costly that it outlasts its fit
 
 
 def used_parameters(tables: Tables) -> Flags:
@@ -147,6 +149,7 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
     rows = bins + samples + areas + bins * (tables.noise.size > 0)
     few_bins = bins * (bins < shared and parameters >= _MANY_PARAMETERS)
     patience = 12 if few_bins else min(max(shared // 8, 3), 24)  # steps for which a Hessian is kept
+    lasting = not few_bins and shared >= _COSTLY
     return point, Curvature(
         hessian=blocks(),
         left=np.zeros((rows, shared)),
@@ -165,6 +168,7 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
         path=np.zeros((4, parameters)),
         history=np.zeros((2, patience + 1, parameters)),
         springs=np.zeros((2, bins)),
-        wells=np.zeros((_MOST_WELLS, 2)),
+        wells=np.zeros((_MOST_WELLS + 2 * shared * lasting, 2)),
         trials=np.zeros((samples, _TRIALS)),
+        lasting=lasting,
     )

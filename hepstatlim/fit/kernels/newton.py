@@ -2,7 +2,8 @@
 
 A Hessian costs as much as many gradients, so each is kept for several steps, and corrected by the
 changes of the gradient since (L-BFGS; Nocedal, Math. Comp. 35 (1980) 773). Where bins are few, the
-cheap one of `bin_space` serves until it fails or takes too long.
+cheap one of `bin_space` serves until it fails or takes too long. Where bins and parameters are both
+many, and in toys, a fit begins with the Hessian of the one before.
 """
 
 import math
@@ -32,8 +33,8 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
     slope, step, origin, held = work.path[0], work.path[1], work.path[2], work.held
     moves, changes, patience = work.history[0], work.history[1], work.history.shape[1] - 1
     value, ridge, age, crawls = deviance(tables, problem, x, point), 0.0, 0, 0
-    # Toys are alike enough to share a Hessian, and need less accuracy than a reported fit.
-    usable = problem.toy and work.reusable[0] and not cheap
+    lasting = work.lasting and not problem.toy
+    usable = (problem.toy or lasting) and work.reusable[0] and not cheap
     converged = 1e-7 if problem.toy else 1e-10
     for steps in range(_MAX_STEPS):
         gradient(tables, x, point, slope)
@@ -45,7 +46,7 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
         promised = 0.0
         if usable:
             promised = _step(tables, work, cheap, slope, moves[:age], changes[:age], step)
-            sure = problem.toy or cheap or (age <= 2 and ridge < 1e-6)
+            sure = problem.toy or cheap or lasting or (age <= 2 and ridge < 1e-6)
             usable = promised > converged or (promised >= 0.0 and sure)
         fresh = not usable
         if fresh:
@@ -64,8 +65,12 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
                 if not _hold_outward(problem, x, step, held):
                     break
                 usable = False
+        # An old Hessian may be far too steep and promise too little, so the slopes must vanish too.
+        left = promised
         for p in range(x.size):
             origin[p] = x[p]
+            if lasting and not (fresh or work.pinned[p]):
+                left += 1e-4 * slope[p] * slope[p] / work.damping[p]
         length, moved = _search_line(tables, problem, origin, step, value, promised, x, point)
         crawls += length < 0.02
         at_kink = _changes_side(tables.kinked, origin, x)
@@ -74,9 +79,9 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
         work.reusable[0] = usable = usable and kept and not at_kink
         if cheap and ((length == 0.0 and promised >= converged) or not promised >= 0.0):
             cheap = usable = False
-        elif length == 0.0 and (fresh or promised < converged):
+        elif length == 0.0 and (fresh or left < converged):
             return value if promised < _STALLED else math.inf
-        elif promised < converged and not at_kink:
+        elif left < converged and not at_kink:
             return moved
         for p in range(x.size):
             moves[age, p], changes[age, p] = x[p] - origin[p], -slope[p]
