@@ -126,12 +126,14 @@ def lowest(
     return min([first, *others], key=lambda fit: fit.deviance)
 
 
-def explored(likelihood: Likelihood, fit: Minimum, ranges: Ranges) -> list[Minimum]:
+def explored(
+    likelihood: Likelihood, fit: Minimum, ranges: Ranges, effort: int = 1
+) -> list[Minimum]:
     """Return the lowest minimum that the likelihood's other starts lead to, then its rivals.
 
     With w of them in hand the search ends after 2 w^2 + 3 w + 2 starts, when less than half a
     minimum is expected to remain (Boender and Rinnooy Kan, Math. Program. 37 (1987) 59). It takes
-    up to two more for each wild parameter, whose wells are small.
+    up to two more for each wild parameter, whose wells are small, and ``effort`` times all that.
     """
     minima, most, seen = [fit], 1, [fit.deviance]
 
@@ -147,7 +149,7 @@ def explored(likelihood: Likelihood, fit: Minimum, ranges: Ranges) -> list[Minim
         ceiling = max(minima[0].deviance + _RIVAL, fit.deviance)
         minima = [known for known in minima if known.deviance <= ceiling]
         most = max(most, len(minima))
-        if tried >= 2 * most**2 + 3 * most + 2 + min(2 * likelihood.wild, _MOST_EXTRA):
+        if tried >= effort * (2 * most**2 + 3 * most + 2 + min(2 * likelihood.wild, _MOST_EXTRA)):
             break
     return minima
 

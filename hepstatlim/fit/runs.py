@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from hepstatlim.model import interpolation
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.samples import Sample
-from hepstatlim.model.sharing import Modifiers, by_kind, once
+from hepstatlim.model.sharing import Modifiers, by_kind, once, shape_sides
 
 
 class Shifts(NamedTuple):
@@ -75,22 +74,26 @@ def shift_tables(
         float,
     )
     order = np.lexsort(keys[::-1])
-    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[order]
-    shapes, sizes = [shapes[i] for i in order.tolist()], np.diff(cell_start)[owner]
+    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    lengths = np.diff(cell_start.astype(int))[owner]
+    owner, sizes = owner[order], lengths[order]
     starts = np.concatenate([[0], np.cumsum(sizes, dtype=int)])
     cell = np.arange(starts[-1], dtype=np.uint32)
     cell += np.repeat((cell_start[owner] - starts[:-1]).astype(np.uint32), sizes)
-    even, odd = (
-        np.fromiter(chain.from_iterable(map(itemgetter(i), shapes)), float, cell.size) / 2
-        for i in (1, 2)
-    )
+    # The samples' own arrays are kept, so that the points of a grid convert a background once.
+    unsorted = np.cumsum(np.append(0, lengths))[order]
+    entry = np.repeat(unsorted - starts[:-1], sizes)
+    entry += np.arange(entry.size)
+    sides = zip(*(shape_sides(s.modifiers) for s in samples), strict=True)
+    even, odd = (np.concatenate(side)[entry] / 2 for side in sides)
+    del entry  # it may have tens of millions of elements
     odd, even = odd - even, odd + even - nominal[cell]
     largest = np.zeros(nominal.size)
     np.maximum.at(largest, cell, abs(odd) + abs(even))
     logarithmic = np.array([sample.form == "logarithmic" for sample in samples])
     for i in np.flatnonzero(logarithmic[owner]).tolist():
         own = slice(starts[i], starts[i + 1])
-        odd[own], even[own] = samples[owner[i]].shift_parts(shapes[i])
+        odd[own], even[own] = samples[owner[i]].shift_parts(shapes[order[i]])
     runs, firsts = _runs(keys[:, order], starts)
     return Shifts(runs, keys[2, order[firsts]], cell, odd, even, largest)
 

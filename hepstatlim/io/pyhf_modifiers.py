@@ -101,8 +101,8 @@ class ModifierReader:
 
     def read(self, entries: Entries, nominal: Sequence[float], channel: str, where: str) -> Shared:
         """Return the modifiers of one sample, less those without effect."""
-        for name, kind in entries.kinds.items():
-            if self.kinds.get(name) != kind:
+        if not entries.kinds.items() <= self.kinds.items():
+            for name, kind in entries.kinds.items():
                 _declare(self.kinds, name, kind, where)
         factors = tuple(self._factor(e, nominal, channel, where) for _, e in entries.factors)
         if factors not in entries.finished:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
 from hepstatlim.model.sharing import by_kind
 
-_SEARCHES = 3  # each with other starts, since a minimum that is missed is missed at every point
-_DISTINCT = 1e-4  # in the deviance
+_EFFORT = 3  # times the usual starts, since a minimum that is missed is missed at every point
 
 
 def with_background_fits(models: Sequence[Model], minimizer: str) -> Iterator[Model]:
@@ -26,7 +25,8 @@ def with_background_fits(models: Sequence[Model], minimizer: str) -> Iterator[Mo
     """
     for _, alike in groupby(models, _background):
         group = list(alike)
-        fits = _minima(group, minimizer) if len(group) > _SEARCHES and not group[0].blind else ()
+        signals = [model for model in group if model.has_signal and not model.blind]
+        fits = _minima(signals[len(signals) // 2], minimizer) if len(signals) > _EFFORT else ()
         yield from (model.knowing(fits) if fits else model for model in group)
 
 
@@ -57,24 +57,16 @@ def _background_parameters(model: Model) -> set[str]:
     return used
 
 
-def _minima(models: Sequence[Model], minimizer: str) -> tuple[dict[str, float], ...]:
-    """Return the competing minima that searches with a few of the signals find, lowest first."""
-    signals = [model for model in models if model.has_signal]
-    known: tuple[dict[str, float], ...] = ()
+def _minima(model: Model, minimizer: str) -> tuple[dict[str, float], ...]:
+    """Return the competing minima of a model without signal, lowest first."""
     with running_kernels(), suppress(FitError):  # a point's own limit reports that, with its mass
-        for model in signals[:: len(signals) // _SEARCHES or 1][:_SEARCHES]:
-            likelihood = BinnedLikelihood(model, minimizer)
-            data, null = likelihood.observed, {likelihood.pois[0]: (0.0, 0.0)}
-            first = likelihood.minimize(data, likelihood.starts(None), null)
-            earlier = background_starts(model.knowing(known), likelihood)
-            fits = [*explored(likelihood, first, null)]
-            fits += filter(None, (likelihood.attempt(data, start, null) for start in earlier))
-            fits.sort(key=lambda fit: fit.deviance)
-            higher = [b for a, b in pairwise(fits) if b.deviance > a.deviance + _DISTINCT]
-            used = _background_parameters(model)
-            index = {p.name: i for i, p in enumerate(likelihood.parameters) if p.name in used}
-            known = tuple(
-                {name: float(fit.x[i]) for name, i in index.items()} | {model.poi: 0.0}
-                for fit in [fits[0], *higher[:2]]
-            )
-    return known
+        likelihood = BinnedLikelihood(model, minimizer)
+        null = {likelihood.pois[0]: (0.0, 0.0)}
+        first = likelihood.minimize(likelihood.observed, likelihood.starts(None), null)
+        used = _background_parameters(model)
+        index = {p.name: i for i, p in enumerate(likelihood.parameters) if p.name in used}
+        return tuple(
+            {name: float(fit.x[i]) for name, i in index.items()} | {model.poi: 0.0}
+            for fit in explored(likelihood, first, null, effort=_EFFORT)[:3]
+        )
+    return ()

@@ -12,6 +12,7 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Noise, Norm, PerBin, Shape
 from hepstatlim.model.samples import Sample
+from hepstatlim.model.sharing import by_kind, shape_sides
 
 _LITTLE = 0.1  # of the largest weight: such a bin is no part of the signal region
 
@@ -134,8 +135,9 @@ def _add_moves(
     """Add each parameter's move of the sum: its odd part as real, its even part as imaginary."""
     total, nominal = float(weighted.sum()), np.array(sample.nominal)
     per_event = weighted / np.where(nominal, nominal, np.inf)
-    if shapes := [m for m in sample.modifiers if type(m) is Shape]:
-        down, up = (np.array([m[side] for m in shapes]) @ per_event - total for side in (1, 2))
+    if shapes := by_kind(sample.modifiers).shapes:
+        sides = shape_sides(sample.modifiers)
+        down, up = (side.reshape(len(shapes), -1) @ per_event - total for side in sides)
         for shape, move in zip(shapes, ((up - down + 1j * (up + down)) / 2).tolist(), strict=True):
             moves[shape.parameter] += move
     for m in sample.modifiers:

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from hepstatlim.model.arrays import Floats
 from hepstatlim.model.modifiers import Modifier, Norm, Shape
 
 Outcome = TypeVar("Outcome")
@@ -56,3 +60,12 @@ def by_kind(modifiers: Modifiers) -> Kinds:
         else:
             others.append(m)
     return Kinds(norms, shapes, tuple(others), frozenset([m.parameter for m in norms + shapes]))
+
+
+@once
+def shape_sides(modifiers: Modifiers) -> tuple[Floats, Floats]:
+    """Return the down and the up templates of a sample's shapes, each joined end to end."""
+    shapes = by_kind(modifiers).shapes
+    sides = [m.down for m in shapes], [m.up for m in shapes]
+    down, up = (np.fromiter(chain.from_iterable(side), float) for side in sides)
+    return down, up

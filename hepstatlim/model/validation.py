@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+
+import numpy as np
 
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
@@ -11,7 +12,7 @@ from hepstatlim.model.formulas import Formula
 from hepstatlim.model.modifiers import Form, Linear, Noise, Norm, PerBin, Shape, parameters_in
 from hepstatlim.model.parameters import Parameter
 from hepstatlim.model.samples import Channel, Sample
-from hepstatlim.model.sharing import Kinds, Modifiers, by_kind, once
+from hepstatlim.model.sharing import Kinds, Modifiers, by_kind, once, shape_sides
 
 
 def check_structure(channels: Sequence[Channel], parameters: Sequence[Parameter], poi: str) -> None:
@@ -90,9 +91,9 @@ def _sound_sizes(modifiers: Modifiers) -> set[int] | None:
     """Return the lengths of a sample's shapes, or None if a norm or shape has a bad number."""
     kinds = by_kind(modifiers)
     factors = [m.down for m in kinds.norms] + [m.up for m in kinds.norms]
-    sides = [m.down for m in kinds.shapes] + [m.up for m in kinds.shapes]
-    total = sum(chain.from_iterable(sides), sum(factors))
-    return set(map(len, sides)) if math.isfinite(total) and min(factors, default=1) > 0 else None
+    sizes = {len(side) for m in kinds.shapes for side in (m.down, m.up)}
+    finite = all(np.isfinite(side).all() for side in shape_sides(modifiers))
+    return sizes if finite and math.isfinite(sum(factors)) and min(factors, default=1) > 0 else None
 
 
 def _refuse_variation(kinds: Kinds, size: int, where: str) -> None:

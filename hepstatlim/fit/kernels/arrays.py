@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepstatlim.model.arrays import Flags, Floats
-from hepstatlim.model.interpolation import FLOORED
+from hepstatlim.model.interpolation import FLOORED, LINEAR
 
 Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a negative index
 
@@ -120,6 +120,7 @@ class Curvature(NamedTuple):
     wells: Floats  # (wells, 2) see `minima`
     trials: Floats  # (samples, trial values)
     lasting: bool  # whether a Hessian is so costly that it outlasts its fit
+    balanced: Flags  # (parameters,) if so, those whose two variations are about opposite
 
 
 def used_parameters(tables: Tables) -> Flags:
@@ -171,4 +172,16 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
         wells=np.zeros((_MOST_WELLS + 2 * shared * lasting, 2)),
         trials=np.zeros((samples, _TRIALS)),
         lasting=lasting,
+        balanced=_balanced(tables) if lasting else np.zeros(0, bool),
     )
+
+
+def _balanced(tables: Tables) -> Flags:
+    """Return whether the even part of each parameter's variations is under half the odd part."""
+    lopsided = np.zeros(tables.kinked.size, bool)
+    for p, _, first, last in tables.shift_runs.tolist():
+        even, odd = tables.even[first:last], tables.odd[first:last]
+        lopsided[p] |= 4 * even @ even > odd @ odd
+    odd, even = abs(tables.factor_table[:, :2]).T
+    lopsided[tables.factors[0, (2 * even > odd) & (tables.factors[1] != LINEAR)]] = True
+    return ~lopsided

@@ -6,7 +6,7 @@ the variations add. If no curve dips below 0, the minimum is the lowest (weak du
 variations give curves with a second well, and each such well is a start for another fit.
 
 The tangents leave out how well the bins measure a parameter, so thousands of bins give ever more
-wells that are none. The Hessian's factor tells these apart.
+wells that are none. For two-sided variations the Hessian's factor tells these apart.
 """
 
 from hepstatlim.fit.kernels.arrays import (
@@ -80,7 +80,7 @@ def find_wells(tables: Tables, problem: Problem, x: Floats, point: Point, work: 
 def _not_measured(
     tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, found: int
 ) -> int:
-    """Keep the wells from which one Newton step does not lead half of the way back.
+    """Drop the wells of balanced variations from which one Newton step leads half the way back.
 
     All those on one side of the minimum are tried together, and the few that remain once more.
     """
@@ -100,7 +100,8 @@ def _not_measured(
         kept = 0
         for i in range(found):
             p, value = int(wells[i, 0]), wells[i, 1]
-            if not (side * (value - x[p]) > 0.0 and step[p] / (there[p] - x[p]) > 0.5):
+            back = side * (value - x[p]) > 0.0 and step[p] / (there[p] - x[p]) > 0.5
+            if not (back and work.balanced[p]):
                 wells[kept, 0], wells[kept, 1] = p, value
                 kept += 1
         found = kept
