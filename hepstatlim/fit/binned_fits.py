@@ -10,8 +10,6 @@ from scipy.special import gammaln, xlogy
 from hepstatlim.fit.flatten import flatten
 from hepstatlim.fit.kernels.arrays import (
     UNCONSTRAINED,
-    Curvature,
-    Point,
     Problem,
     Tables,
     workspace,
@@ -106,10 +104,11 @@ class BinnedFits:
         ranges: Ranges,
         *,
         other_wells: bool = True,
+        to_beat: float = np.inf,
     ) -> Minimum | None:
         problem = self._problem(data, ranges)
         x = np.minimum(np.maximum(start, problem.lower), problem.upper)
-        value = minimiser(self._tables, problem, x, self._point, self._work, other_wells)
+        value = minimiser(self._tables, problem, x, self._point, self._work, other_wells, to_beat)
         if not value < np.inf:
             return None
         slopes = np.empty(x.size)
@@ -197,7 +196,7 @@ class BinnedFits:
 
         return Objective(value, slopes, whole, problem.lower, problem.upper, block)
 
-    def _migrad(self, _: Tables, problem: Problem, x: Floats, *__: Point | Curvature) -> float:
+    def _migrad(self, _: Tables, problem: Problem, x: Floats, *__: object) -> float:
         objective = self._objective(problem)
         found = migrad(objective, x, self._tables.kinked)
         if found is None:

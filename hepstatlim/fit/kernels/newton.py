@@ -22,13 +22,19 @@ from hepstatlim.model.interpolation import KINK_WIDTH
 _MAX_STEPS, _CHEAP_STEPS, _CHEAP_RENEWAL = 500, 40, 8
 _MAX_HALVINGS = 90
 _SHRINKING = 0.02
+_ROUGH = 1e-4
 _STRIDE = 3.0  # standard deviations: the longest step from the centre of a constraint
 _STALLED = 1e-6  # twice the fall that a step promises, where rounding leaves no step that helps
 
 
 @inlined
-def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature) -> float:
-    """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence."""
+def newton(
+    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, to_beat: float
+) -> float:
+    """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence.
+
+    A minimum above ``to_beat`` is of no use, and is only found roughly.
+    """
     cheap = len(work.in_bins) > 0
     slope, step, origin, held = work.path[0], work.path[1], work.path[2], work.held
     moves, changes, patience = work.history[0], work.history[1], work.history.shape[1] - 1
@@ -81,7 +87,7 @@ def newton(tables: Tables, problem: Problem, x: Floats, point: Point, work: Curv
             cheap = usable = False
         elif length == 0.0 and (fresh or left < converged):
             return value if promised < _STALLED else math.inf
-        elif left < converged and not at_kink:
+        elif left < (_ROUGH if moved > to_beat and kept else converged) and not at_kink:
             return moved
         for p in range(x.size):
             moves[age, p], changes[age, p] = x[p] - origin[p], -slope[p]

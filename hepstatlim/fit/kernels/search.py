@@ -12,7 +12,7 @@ from hepstatlim.fit.kernels.vectors import copy_into
 from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
 from hepstatlim.model.arrays import Floats
 
-Descent = Callable[[Tables, Problem, Floats, Point, Curvature], float]
+Descent = Callable[[Tables, Problem, Floats, Point, Curvature, float], float]
 
 _MAX_WALL_MOVES = 16
 _WELLS, _TOY_WELLS = 1000, 8  # the most that one search tries
@@ -28,8 +28,12 @@ def search(
     point: Point,
     work: Curvature,
     other_wells: bool,
+    to_beat: float,
 ) -> float:
-    """Move ``x`` to the nearest minimum or the lowest found. Return its deviance, or infinity."""
+    """Move ``x`` to the nearest minimum or the lowest found. Return its deviance, or infinity.
+
+    Minima above ``to_beat`` are not returned.
+    """
     best, trial, wells = math.inf, work.path[3], work.wells
     multiplier, stiffness = work.springs[0], work.springs[1]
     copy_into(x, trial)
@@ -39,16 +43,16 @@ def search(
         raise_wall(tables, problem, point)
         value = math.inf
         for moves in range(_MAX_WALL_MOVES):
-            reached = descend(tables, problem, trial, point, work)
-            if reached == math.inf:
+            reached = descend(tables, problem, trial, point, work, to_beat)
+            if not reached < to_beat:  # moving the wall would only raise it
                 break
             if wall_holds(problem, point, moves):
                 value = reached
                 break
         sound = factors_positive(tables, point)
-        improved = value < best - _LOWER and (sound or not best_is_sound)
+        improved = value < math.inf and (sound or not best_is_sound)
         if improved:
-            best, best_is_sound = value, sound
+            best, best_is_sound, to_beat = value, sound, value - _LOWER
             copy_into(trial, x)
             copy_into(problem.multiplier, multiplier)
             copy_into(problem.stiffness, stiffness)
@@ -69,7 +73,13 @@ def search(
 @kernel
 @lean
 def newton_search(
-    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, other_wells: bool
+    tables: Tables,
+    problem: Problem,
+    x: Floats,
+    point: Point,
+    work: Curvature,
+    other_wells: bool,
+    to_beat: float,
 ) -> float:
     """Run `search` with Newton's steps."""
-    return search(newton, tables, problem, x, point, work, other_wells)
+    return search(newton, tables, problem, x, point, work, other_wells, to_beat)

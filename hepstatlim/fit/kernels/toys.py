@@ -76,7 +76,8 @@ def fit_toys(
                     fence = own[j, leader] + _FENCE * (x[leader] - own[j, leader])
                     (lower if fence < x[leader] else upper)[leader] = fence
                 work = works[1] if lower[poi] < upper[poi] else works[0]
-                value = newton_search(tables, problem, x, point, work, turn >= 0)
+                to_beat = out[toy, j, 0] if turn < 0 else math.inf
+                value = newton_search(tables, problem, x, point, work, turn >= 0, to_beat)
                 lower[leader], upper[leader] = bounds
                 if rival >= 0:
                     value = value if factors_positive(tables, point) else math.inf
