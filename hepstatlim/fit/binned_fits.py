@@ -10,6 +10,7 @@ from scipy.special import gammaln, xlogy
 from hepstatlim.fit.flatten import flatten
 from hepstatlim.fit.kernels.arrays import (
     UNCONSTRAINED,
+    Known,
     Problem,
     Tables,
     workspace,
@@ -91,9 +92,11 @@ class BinnedFits:
         start = np.where(self._constrained, fit.data[self._bins :], self.starts(fit.data))
         return self.attempt(fit.data, start, ranges) or fit
 
-    def attempt(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum | None:
+    def attempt(
+        self, data: Floats, start: Floats, ranges: Ranges, known: Known | None = None
+    ) -> Minimum | None:
         """Return the minimum that Newton's steps reach first, if it is a sound one."""
-        found = self._run(newton_search, data, start, ranges, other_wells=False)
+        found = self._run(newton_search, data, start, ranges, other_wells=False, known=known)
         return found if factors_positive(self._tables, self._point) else None
 
     def _run(
@@ -104,11 +107,12 @@ class BinnedFits:
         ranges: Ranges,
         *,
         other_wells: bool = True,
-        to_beat: float = np.inf,
+        known: Known | None = None,
     ) -> Minimum | None:
         problem = self._problem(data, ranges)
         x = np.minimum(np.maximum(start, problem.lower), problem.upper)
-        value = minimiser(self._tables, problem, x, self._point, self._work, other_wells, to_beat)
+        known = known or Known(x, np.inf, np.inf)
+        value = minimiser(self._tables, problem, x, self._point, self._work, other_wells, known)
         if not value < np.inf:
             return None
         slopes = np.empty(x.size)
@@ -119,6 +123,11 @@ class BinnedFits:
     def wild(self) -> int:
         """How many parameters change a factor by more than e per standard deviation."""
         return wild_parameters(self._tables, self._lower < self._upper)
+
+    def other_minima(self, at: Minimum, ranges: Ranges, within: float) -> Iterator[Minimum | None]:
+        """Yield the fit from each of the `other_starts`: None if it leads back, or far above."""
+        known = Known(at.x, at.deviance, at.deviance + within)
+        return (self.attempt(at.data, start, ranges, known) for start in self.other_starts(at))
 
     def other_starts(self, at: Minimum) -> Iterator[Floats]:
         """Yield scattered starts, unless the fit is shown to be the lowest."""

@@ -72,9 +72,9 @@ class CostLikelihood:
         """None is known to be."""
         return 0
 
-    def other_starts(self, at: Minimum) -> Iterator[Floats]:
-        """Yield the fit to the observed data."""
-        yield self._rough
+    def other_minima(self, at: Minimum, ranges: Ranges, within: float) -> Iterator[Minimum | None]:
+        """Start from the fit to the observed data."""
+        yield self.attempt(at.data, self._rough, ranges)
 
     def objective(self, at: Minimum) -> Objective:
         """Return the deviance with its derivatives by differences."""

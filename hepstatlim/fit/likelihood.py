@@ -68,8 +68,11 @@ class Likelihood(Protocol):
     def attempt(self, data: Floats, start: Floats, ranges: Ranges) -> Minimum | None:
         """Return the minimum nearest to a start that may lead nowhere: None unless it is easy."""
 
-    def other_starts(self, at: Minimum) -> Iterator[Floats]:
-        """Yield starts for minima that `minimize` may have missed. Most likelihoods have none."""
+    def other_minima(self, at: Minimum, ranges: Ranges, within: float) -> Iterator[Minimum | None]:
+        """Yield an attempt at a time on minima that `minimize` may have missed, if there are any.
+
+        One that leads back to ``at``, or more than ``within`` above it, may give None.
+        """
 
     @property
     def wild(self) -> int:

@@ -140,8 +140,7 @@ def explored(
     def is_new(found: Minimum) -> bool:
         return all(abs(found.deviance - known) > 100 * LOWER for known in seen)
 
-    for tried, start in enumerate(likelihood.other_starts(fit), start=1):
-        nearest = likelihood.attempt(fit.data, start, ranges)
+    for tried, nearest in enumerate(likelihood.other_minima(fit, ranges, _RIVAL), start=1):
         if nearest and nearest.deviance < minima[0].deviance + _RIVAL and is_new(nearest):
             found = likelihood.minimize(fit.data, nearest.x, ranges)
             minima = sorted(minima + [found] * is_new(found), key=lambda known: known.deviance)

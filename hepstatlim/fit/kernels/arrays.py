@@ -71,6 +71,14 @@ class Problem(NamedTuple):
     toy: bool = False
 
 
+class Known(NamedTuple):
+    """A minimum that a search need not find again. Without one, both numbers are infinite."""
+
+    x: Floats
+    deviance: float
+    ceiling: float  # the deviance above which other minima are of no use either
+
+
 class Point(NamedTuple):
     """What `deviance` leaves behind for the derivatives at the same parameters."""
 

@@ -8,7 +8,7 @@ many, and in toys, a fit begins with the Hessian of the one before.
 
 import math
 
-from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Known, Point, Problem, Tables
 from hepstatlim.fit.kernels.bin_space import factorise_in_bins, solve_in_bins
 from hepstatlim.fit.kernels.compiling import helper, inlined, lean
 from hepstatlim.fit.kernels.deviance import deviance, gradient
@@ -23,17 +23,18 @@ _MAX_STEPS, _CHEAP_STEPS, _CHEAP_RENEWAL = 500, 40, 8
 _MAX_HALVINGS = 90
 _SHRINKING = 0.02
 _ROUGH = 1e-4
+_NEAR = 0.15  # standard deviations
 _STRIDE = 3.0  # standard deviations: the longest step from the centre of a constraint
 _STALLED = 1e-6  # twice the fall that a step promises, where rounding leaves no step that helps
 
 
 @inlined
 def newton(
-    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, to_beat: float
+    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, known: Known
 ) -> float:
     """Move ``x`` to a minimum and return its deviance, or infinity if there is no convergence.
 
-    A minimum above ``to_beat`` is of no use, and is only found roughly.
+    Infinity is also returned as soon as the steps are seen to lead to nothing new.
     """
     cheap = len(work.in_bins) > 0
     slope, step, origin, held = work.path[0], work.path[1], work.path[2], work.held
@@ -42,6 +43,7 @@ def newton(
     lasting = work.lasting and not problem.toy
     usable = (problem.toy or lasting) and work.reusable[0] and not cheap
     converged = 1e-7 if problem.toy else 1e-10
+    near = min(0.2 * _distance(tables, x, known.x), _NEAR)
     for steps in range(_MAX_STEPS):
         gradient(tables, x, point, slope)
         usable = _pin(problem, x, slope, work.pinned) and usable and age <= patience
@@ -87,12 +89,28 @@ def newton(
             cheap = usable = False
         elif length == 0.0 and (fresh or left < converged):
             return value if promised < _STALLED else math.inf
-        elif left < (_ROUGH if moved > to_beat and kept else converged) and not at_kink:
+        elif left < converged and not at_kink:
             return moved
+        elif (usable and left < _ROUGH and moved > known.ceiling) or (
+            moved > known.deviance and _distance(tables, x, known.x) < near
+        ):
+            return math.inf
         for p in range(x.size):
             moves[age, p], changes[age, p] = x[p] - origin[p], -slope[p]
         value, age = moved, age + 1
     return math.inf
+
+
+@helper
+@lean
+def _distance(tables: Tables, x: Floats, known: Floats) -> float:
+    """Return the largest difference of a parameter, in standard deviations or relative."""
+    largest = 0.0
+    for p in range(x.size):
+        move, weight = abs(x[p] - known[p]), tables.constraint_weight[p]
+        move *= math.sqrt(weight) if weight > 0.0 else 1.0 / (abs(known[p]) + 1e-300)
+        largest = max(largest, move)
+    return largest
 
 
 @helper

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Known, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import inlined, kernel, lean
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
@@ -12,7 +12,7 @@ from hepstatlim.fit.kernels.vectors import copy_into
 from hepstatlim.fit.kernels.wall import raise_wall, wall_holds
 from hepstatlim.model.arrays import Floats
 
-Descent = Callable[[Tables, Problem, Floats, Point, Curvature, float], float]
+Descent = Callable[[Tables, Problem, Floats, Point, Curvature, Known], float]
 
 _MAX_WALL_MOVES = 16
 _WELLS, _TOY_WELLS = 1000, 8  # the most that one search tries
@@ -28,12 +28,9 @@ def search(
     point: Point,
     work: Curvature,
     other_wells: bool,
-    to_beat: float,
+    known: Known,
 ) -> float:
-    """Move ``x`` to the nearest minimum or the lowest found. Return its deviance, or infinity.
-
-    Minima above ``to_beat`` are not returned.
-    """
+    """Move ``x`` to the nearest minimum or the lowest found. Return its deviance, or infinity."""
     best, trial, wells = math.inf, work.path[3], work.wells
     multiplier, stiffness = work.springs[0], work.springs[1]
     copy_into(x, trial)
@@ -43,8 +40,8 @@ def search(
         raise_wall(tables, problem, point)
         value = math.inf
         for moves in range(_MAX_WALL_MOVES):
-            reached = descend(tables, problem, trial, point, work, to_beat)
-            if not reached < to_beat:  # moving the wall would only raise it
+            reached = descend(tables, problem, trial, point, work, known)
+            if not reached < known.ceiling:  # moving the wall would only raise it
                 break
             if wall_holds(problem, point, moves):
                 value = reached
@@ -52,7 +49,7 @@ def search(
         sound = factors_positive(tables, point)
         improved = value < math.inf and (sound or not best_is_sound)
         if improved:
-            best, best_is_sound, to_beat = value, sound, value - _LOWER
+            best, best_is_sound, known = value, sound, Known(x, value, value - _LOWER)
             copy_into(trial, x)
             copy_into(problem.multiplier, multiplier)
             copy_into(problem.stiffness, stiffness)
@@ -79,7 +76,7 @@ def newton_search(
     point: Point,
     work: Curvature,
     other_wells: bool,
-    to_beat: float,
+    known: Known,
 ) -> float:
     """Run `search` with Newton's steps."""
-    return search(newton, tables, problem, x, point, work, other_wells, to_beat)
+    return search(newton, tables, problem, x, point, work, other_wells, known)

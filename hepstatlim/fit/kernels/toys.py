@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepstatlim.fit.kernels.arrays import Curvature, Point, Problem, Tables
+from hepstatlim.fit.kernels.arrays import Curvature, Known, Point, Problem, Tables
 from hepstatlim.fit.kernels.compiling import kernel
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.minima import draw_in, factors_positive
@@ -77,7 +77,8 @@ def fit_toys(
                     (lower if fence < x[leader] else upper)[leader] = fence
                 work = works[1] if lower[poi] < upper[poi] else works[0]
                 to_beat = out[toy, j, 0] if turn < 0 else math.inf
-                value = newton_search(tables, problem, x, point, work, turn >= 0, to_beat)
+                known = Known(own[j], to_beat, to_beat)
+                value = newton_search(tables, problem, x, point, work, turn >= 0, known)
                 lower[leader], upper[leader] = bounds
                 if rival >= 0:
                     value = value if factors_positive(tables, point) else math.inf
