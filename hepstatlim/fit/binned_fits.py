@@ -21,7 +21,7 @@ from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
 from hepstatlim.fit.kernels.search import newton_search, search
 from hepstatlim.fit.likelihood import Minimum, Objective, Ranges
 from hepstatlim.fit.minuit import migrad
-from hepstatlim.fit.scatter import loose_factors, scattered, wild_parameters
+from hepstatlim.fit.scatter import large_factors, loose_factors, scattered, wild_parameters
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
@@ -127,10 +127,14 @@ class BinnedFits:
     def other_minima(self, at: Minimum, ranges: Ranges, within: float) -> Iterator[Minimum | None]:
         """Yield the fit from each of the `other_starts`: None if it leads back, or far above."""
         known = Known(at.x, at.deviance, at.deviance + within)
-        return (self.attempt(at.data, start, ranges, known) for start in self.other_starts(at))
+        starts = self.other_starts(at, wary=True)
+        return (self.attempt(at.data, start, ranges, known) for start in starts)
 
-    def other_starts(self, at: Minimum) -> Iterator[Floats]:
-        """Yield scattered starts, unless the fit is shown to be the lowest."""
+    def other_starts(self, at: Minimum, *, wary: bool = False) -> Iterator[Floats]:
+        """Yield scattered starts, unless the fit is shown to be the lowest.
+
+        That proof takes variations to add. To be ``wary`` is not to trust it beside large factors.
+        """
         problem = cast("Problem", at.state)
         deviance(self._tables, problem, at.x, self._point)
         found = find_wells(self._tables, problem, at.x, self._point, self._work)
@@ -138,7 +142,8 @@ class BinnedFits:
         movable[self.pois] = False
         off = np.flatnonzero(loose_factors(self._tables, movable) & (at.x == 0)).tolist()
         bounds = {i: (problem.lower[i], problem.upper[i]) for i in self.pois}
-        for start in scattered(self._tables, at.x, problem.centres, movable, other_wells=found > 0):
+        doubt = found > 0 or (wary and not self.wild and large_factors(self._tables, movable).any())
+        for start in scattered(self._tables, at.x, problem.centres, movable, other_wells=doubt):
             draw_in(self._tables, problem, at.x, at.deviance, start, self._point)
             # Held on at first, since a factor falls back to 0 before the rest has moved to suit it.
             on = {i: (min(start[i], problem.upper[i]),) * 2 for i in off}

@@ -47,6 +47,11 @@ def loose_factors(tables: Tables, movable: Flags) -> Flags:
     return movable & (tables.constraint_kind != GAUSSIAN) & (tables.constraint_weight < 1)
 
 
+def large_factors(tables: Tables, movable: Flags) -> Flags:
+    """Return which parameters change a factor by over a fifth per standard deviation."""
+    return movable & (_sizes(tables) > _LARGE)
+
+
 def wild_parameters(tables: Tables, movable: Flags) -> int:
     """Return how many parameters change a factor by more than e per standard deviation."""
     return int((_sizes(tables)[movable] > _WILD).sum())

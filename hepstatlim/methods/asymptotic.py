@@ -252,7 +252,7 @@ class AsymptoticTests(ABC):
     def _best(self) -> Minimum:
         data = self._observed.data
         starts = [self._likelihood.starts(data), self._observed.at(0.0).x]
-        return best_fit(self._likelihood, data, starts, self._positive, explore=False)
+        return best_fit(self._likelihood, data, starts, self._positive)
 
     @cached_property
     def _asimov(self) -> Profile:
