@@ -15,7 +15,7 @@ from hepstatlim.analysis.inputs import MASS
 from hepstatlim.analysis.yields import DATA, SIGNAL
 from hepstatlim.io.ntuples import Tree, tree_names
 from hepstatlim.io.root_files import Location, open_root, reading
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.errors import InputError, listing
 
 _SHOWN = 60
 _WEIGHTS = ("genWeight", "mcWeight", "weight_mc", "eventWeight", "weight")
@@ -125,8 +125,7 @@ def _lines(found: Sequence[Contents]) -> Iterator[str]:
         yield f"histogram = {BLANK}"
     common = set.intersection(*(set(contents.names) for contents in found))
     listed = [name for name in found[0].names if name in common]
-    more = f" and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
-    summary = f"Every file has: {', '.join(listed[:_SHOWN]) or 'no name in common'}{more}"
+    summary = f"Every file has: {listing(listed[:_SHOWN], len(listed)) or 'no name in common'}"
     yield from wrap(_text(summary)[1:-1], 100, initial_indent="# ", subsequent_indent="# ")
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincinv, ndtr
 
 from hepstatlim.methods.distribution_costs import NONE, Sample
+from hepstatlim.methods.poisson import error_bars
 from hepstatlim.model.array_checks import finite_array, positive_array
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import finite, non_negative, whole
@@ -86,8 +86,7 @@ def as_points(sample: Sample) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         counts = variances = filled.astype(float)
     below = above = np.sqrt(variances)
     if np.array_equal(counts, variances):
-        below = counts - np.nan_to_num(gammaincinv(counts, ndtr(-1)))
-        above = gammaincinv(counts + 1, ndtr(1)) - counts
+        below, above = error_bars(counts)
     scale = np.diff(edges).min() / np.diff(edges)
     return edges, (edges[1:] + edges[:-1]) / 2, counts * scale, below * scale, above * scale
 

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from hepstatlim.fit.blocks import dense_hessian, local_bins
 from hepstatlim.fit.flatten import flatten
 from hepstatlim.fit.kernels.arrays import (
     UNCONSTRAINED,
@@ -21,7 +22,7 @@ from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
 from hepstatlim.fit.kernels.search import newton_search, search
 from hepstatlim.fit.likelihood import Minimum, Objective, Ranges
 from hepstatlim.fit.minuit import migrad
-from hepstatlim.fit.scatter import large_factors, loose_factors, scattered, wild_parameters
+from hepstatlim.fit.scatter import has_large_factors, loose_factors, scattered, wild_parameters
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
@@ -95,7 +96,10 @@ class BinnedFits:
     def attempt(
         self, data: Floats, start: Floats, ranges: Ranges, known: Known | None = None
     ) -> Minimum | None:
-        """Return the minimum that Newton's steps reach first, if it is a sound one."""
+        """Return the minimum that Newton's steps reach first, if no polynomial is negative there.
+
+        That is stricter than `minimize`, which has to return something.
+        """
         found = self._run(newton_search, data, start, ranges, other_wells=False, known=known)
         return found if factors_positive(self._tables, self._point) else None
 
@@ -127,13 +131,22 @@ class BinnedFits:
     def other_minima(self, at: Minimum, ranges: Ranges, within: float) -> Iterator[Minimum | None]:
         """Yield the fit from each of the `other_starts`: None if it leads back, or far above."""
         known = Known(at.x, at.deviance, at.deviance + within)
-        starts = self.other_starts(at, wary=True)
-        return (self.attempt(at.data, start, ranges, known) for start in starts)
+        for start in () if self.gave_up else self.other_starts(at, wary=True):
+            self._work.descents[0] -= 1
+            if self.gave_up:
+                return
+            yield self.attempt(at.data, start, ranges, known)
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether the search for other minima has run out. Later fits take the nearest one."""
+        return bool(self._work.descents[0] < 0)
 
     def other_starts(self, at: Minimum, *, wary: bool = False) -> Iterator[Floats]:
         """Yield scattered starts, unless the fit is shown to be the lowest.
 
-        That proof takes variations to add. To be ``wary`` is not to trust it beside large factors.
+        That proof takes variations to add. To be ``wary`` is not to trust it beside large factors,
+        unless there are many bins to tell them apart.
         """
         problem = cast("Problem", at.state)
         deviance(self._tables, problem, at.x, self._point)
@@ -142,7 +155,8 @@ class BinnedFits:
         movable[self.pois] = False
         off = np.flatnonzero(loose_factors(self._tables, movable) & (at.x == 0)).tolist()
         bounds = {i: (problem.lower[i], problem.upper[i]) for i in self.pois}
-        doubt = found > 0 or (wary and not self.wild and large_factors(self._tables, movable).any())
+        wary = wary and not (self.wild or self._work.lasting)
+        doubt = found > 0 or (wary and has_large_factors(self._tables, movable))
         for start in scattered(self._tables, at.x, problem.centres, movable, other_wells=doubt):
             draw_in(self._tables, problem, at.x, at.deviance, start, self._point)
             # Held on at first, since a factor falls back to 0 before the rest has moved to suit it.
@@ -200,7 +214,7 @@ class BinnedFits:
         def remembered(x: bytes, indices: bytes) -> Floats:
             value(at := np.frombuffer(x).copy())
             hessian(self._tables, at, self._point, self._work)
-            return self._dense_hessian(np.frombuffer(indices, np.intp))
+            return dense_hessian(self._tables, self._work, np.frombuffer(indices, np.intp))
 
         def block(x: Floats, indices: np.ndarray) -> Floats:
             return remembered(np.asarray(x, float).tobytes(), indices.astype(np.intp).tobytes())
@@ -220,35 +234,12 @@ class BinnedFits:
 
     @cached_property
     def _local_bins(self) -> np.ndarray:
-        return np.repeat(np.arange(self._bins), np.diff(self._tables.block_start))
+        return local_bins(self._tables)
 
     def _jacobian(self) -> Floats:
         local = np.zeros((self._bins, self._local_bins.size))
         local[self._local_bins, np.arange(self._local_bins.size)] = self._work.local_slope
         return np.hstack([self._work.left[: self._bins], local])
-
-    def _dense_hessian(self, indices: np.ndarray) -> Floats:
-        """Return the Hessian of some parameters, from its blocks."""
-        blocks, shared = self._work.hessian, self._work.bending.size
-        order = np.argsort(indices)
-        wide, local = np.split(indices[order], [np.count_nonzero(indices < shared)])
-        local -= shared
-        dense = np.zeros((indices.size, indices.size))
-        lower, cross = (
-            block.take(rows, 0).take(wide, 1)
-            for block, rows in ((blocks.shared, wide), (blocks.cross, local))
-        )
-        dense[: wide.size, : wide.size] = np.where(np.tri(wide.size, dtype=bool), lower, lower.T)
-        dense[wide.size :, : wide.size], dense[: wide.size, wide.size :] = cross, cross.T
-        first = self._tables.block_start[self._local_bins[local]]
-        for back in range(min(blocks.local.shape[1], local.size)):
-            rows = np.flatnonzero(first[back:] == first[: first.size - back]) + back
-            entries = blocks.local[local[rows], local[rows - back] - first[rows]]
-            here, there = wide.size + rows, wide.size + rows - back
-            dense[here, there] = dense[there, here] = entries
-        if (np.diff(indices) < 0).any():
-            dense[np.ix_(order, order)] = dense.copy()
-        return dense
 
 
 def _saturated(counts: Floats) -> float:

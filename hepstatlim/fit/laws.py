@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, ndtri, pdtr, xlogy
+from scipy.special import bdtr, expit, ndtri, pdtr, xlogy
 
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
@@ -48,11 +48,23 @@ class Laws(NamedTuple):
         counted = np.maximum(means * (1 - means * (self.kinds == BINOMIAL)), _FEWEST)
         return np.where(self.kinds == GAUSSIAN, 1.0, counted)
 
+    def natural(self, means: Floats, least: float = 1e-200) -> Floats:
+        """Return the natural parameter of each of the first data, for means of at least that."""
+        kinds = self.kinds[: means.shape[-1]]
+        failing = np.where(kinds == BINOMIAL, 1 - means, 1.0)
+        odds = np.log(np.maximum(means, least) / np.maximum(failing, least))
+        return np.where(kinds == GAUSSIAN, means, odds)
+
+    def means(self, natural: Floats) -> Floats:
+        """Undo `natural`."""
+        kinds, bounded = self.kinds[: natural.shape[-1]], np.minimum(natural, 40.0)
+        return np.select(
+            [kinds == POISSON, kinds == BINOMIAL], [np.exp(bounded), expit(natural)], natural
+        )
+
     def slopes(self, means: Floats) -> Floats:
         """Return the slope of ln L in each datum, less a term that the means do not enter."""
-        failing = np.where(self.kinds == BINOMIAL, 1 - means, 1.0)
-        odds = np.log(np.maximum(means, _FEWEST) / np.maximum(failing, _FEWEST))
-        return self.weights * np.where(self.kinds == GAUSSIAN, means, odds)
+        return self.weights * self.natural(means, _FEWEST)
 
     def standardised(self, means: Floats) -> Floats:
         """Return coordinates in which each datum has a standard deviation near 1."""

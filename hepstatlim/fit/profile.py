@@ -77,6 +77,12 @@ class Profile:
         """Fit at a value from one more start. Return whether the earlier fit there stands."""
         return self._keep(value, self.likelihood.minimize(self.data, start, self._held(value)))
 
+    def join(self, value: float, other: Minimum) -> bool:
+        """Move to the well of a fit at another value, if it is lower here. Return whether not."""
+        nearest = self.likelihood.attempt(self.data, other.x, self._held(value))
+        lower = nearest and nearest.deviance < self.at(value).deviance - LOWER
+        return not (nearest and lower) or self.offer(value, nearest.x)
+
     def _keep(self, value: float, fit: Minimum) -> bool:
         if fit.deviance > self.at(value).deviance - LOWER:
             return True

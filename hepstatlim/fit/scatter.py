@@ -47,9 +47,9 @@ def loose_factors(tables: Tables, movable: Flags) -> Flags:
     return movable & (tables.constraint_kind != GAUSSIAN) & (tables.constraint_weight < 1)
 
 
-def large_factors(tables: Tables, movable: Flags) -> Flags:
-    """Return which parameters change a factor by over a fifth per standard deviation."""
-    return movable & (_sizes(tables) > _LARGE)
+def has_large_factors(tables: Tables, movable: Flags) -> bool:
+    """Return whether a parameter changes a factor by over a fifth per standard deviation."""
+    return bool((_sizes(tables)[movable] > _LARGE).any())
 
 
 def wild_parameters(tables: Tables, movable: Flags) -> int:

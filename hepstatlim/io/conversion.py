@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hepstatlim.model.errors import listing
 from hepstatlim.model.results import Result
 
 _NAMES_SHOWN = 6
@@ -35,8 +36,8 @@ class Conversion(Result):
         rows = {}
         for label, remarks in (("lost", self.lost), ("note", self.notes)):
             for number, (sentence, names) in enumerate(remarks.items(), start=1):
-                more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
-                rows[f"{label} {number}"] = f"{sentence}: {', '.join(names[:_NAMES_SHOWN])}{more}"
+                shown = listing(names[:_NAMES_SHOWN], len(names))
+                rows[f"{label} {number}"] = f"{sentence}: {shown}"
         return rows
 
 

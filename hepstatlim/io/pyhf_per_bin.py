@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hepstatlim.io.conversion import Ledger
-from hepstatlim.io.pyhf_settings import Json, Settings, modifier, width
+from hepstatlim.io.json_entries import Json
+from hepstatlim.io.pyhf_settings import Settings, modifier, width
 from hepstatlim.model.densities import GAUSSIAN, POISSON
 from hepstatlim.model.modifiers import Noise, PerBin, Shape
 from hepstatlim.model.parameters import Parameter

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.io.conversion import Ledger
-from hepstatlim.io.pyhf_settings import Json, Settings, modifier, width
+from hepstatlim.io.json_entries import Json
+from hepstatlim.io.pyhf_settings import Settings, modifier, width
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.formulas import Formula
 from hepstatlim.model.modifiers import Linear, Modifier, Noise, Norm, PerBin, Shape, parameters_in

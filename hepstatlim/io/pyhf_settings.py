@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hepstatlim.io.conversion import Ledger
+from hepstatlim.io.json_entries import Json
 from hepstatlim.model.parameters import Parameter
-
-Json = dict[str, Any]
 
 _SIGMAS = 10.0
 _FREE_RANGE = 1000.0

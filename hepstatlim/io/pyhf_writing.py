@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepstatlim.io.conversion import Conversion, Ledger
+from hepstatlim.io.json_entries import Json
 from hepstatlim.io.pyhf_per_bin import PerBinWriter
 from hepstatlim.io.pyhf_scalars import ScalarWriter, with_bin_factors
-from hepstatlim.io.pyhf_settings import Json, Settings
+from hepstatlim.io.pyhf_settings import Settings
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import PerBin, parameters_in
 from hepstatlim.model.parameters import Parameter

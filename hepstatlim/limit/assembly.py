@@ -8,7 +8,7 @@ from hepstatlim.limit.curves import LimitCurves
 from hepstatlim.limit.interpolation import DEFAULT, checked_interpolation
 from hepstatlim.limit.result import Scan
 from hepstatlim.limit.theory import Theory
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.errors import InputError, listing
 from hepstatlim.model.results import UpperLimit
 from hepstatlim.studies.covariance import covariance
 
@@ -75,7 +75,7 @@ def spoken(places: Sequence[Any], most: int = 12) -> str:
     '(100, 0.5), (200, 0) and 1 more'
     """
     names = (f"({spoken(at)})" if isinstance(at, tuple) else f"{at:g}" for at in places[:most])
-    return ", ".join(names) + (f" and {len(places) - most} more" if places[most:] else "")
+    return listing(names, len(places))
 
 
 def distinct_warnings(masses: Sequence[Any], by_mass: Sequence[Sequence[str]]) -> Iterator[str]:

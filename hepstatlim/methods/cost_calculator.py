@@ -11,8 +11,8 @@ from hepstatlim.fit.cost_toys import DrawnLikelihood
 from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
-from hepstatlim.methods.asymptotic import AsymptoticTests
-from hepstatlim.methods.fitting import bound_warnings
+from hepstatlim.methods.asymptotic_tests import AsymptoticTests
+from hepstatlim.methods.fitting import fit_warnings
 from hepstatlim.methods.method import Ends
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
@@ -131,7 +131,7 @@ class Fall:
         self._best = best_fit(likelihood, data, [likelihood.starts(data)], ranges, explore=False)
         self._profile = Profile(likelihood, data, self._index, self._best.x, ranges)
         self._as_limit = as_limit
-        self.warnings = bound_warnings(likelihood, self._best)
+        self.warnings = fit_warnings(likelihood, self._best)
 
     def rise(self, value: float) -> float:
         """Return how far the profiled -2 ln L lies above its minimum."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hepstatlim.fit.cost_toys import DrawnLikelihood
+from hepstatlim.fit.laws import Laws
 from hepstatlim.methods.cost_calculator import CostTests
 from hepstatlim.methods.toys.calculator import ToyCalculator
 from hepstatlim.methods.toys.experiment import Experiment, Fitter
@@ -50,8 +51,8 @@ class _Experiment(Experiment):
         self.model, self.options = counting, options
         self.check_size()
         self.likelihood, self.poi = DrawnLikelihood(drawn, options.minimizer), drawn.space.poi
-        self.bins, self.weights = self.likelihood.rows.bins, self.likelihood.rows.weights
-        self.kinds = np.where(np.arange(self.weights.size) < self.bins, POISSON, GAUSSIAN)
+        bins, weights = self.likelihood.rows.bins, self.likelihood.rows.weights
+        self.laws = Laws(np.where(np.arange(weights.size) < bins, POISSON, GAUSSIAN), weights, bins)
         self.from_data = options.asimov == "postfit"
 
     def fitter(self, ranges: Floats, starts: Floats) -> Fitter:

@@ -10,7 +10,7 @@ from iminuit.util import describe
 from hepstatlim.fit.cost import CostLikelihood
 from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import Profile, best_fit
-from hepstatlim.methods.fitting import bound_warnings, profile_errors
+from hepstatlim.methods.fitting import fit_warnings, profile_errors
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.cost import CostModel, Limits
 from hepstatlim.model.errors import FitError, InputError, nearest
@@ -74,7 +74,7 @@ class Estimation:
             else best_fit(likelihood, data, [likelihood.starts(data)], {}, explore=False)
         )
         self.values = dict(zip(model.names, self.best.x.tolist(), strict=True))
-        self.warnings = bound_warnings(likelihood, self.best, with_poi=True)
+        self.warnings = fit_warnings(likelihood, self.best, with_poi=True)
 
     @cached_property
     @np.errstate(over="ignore", invalid="ignore")

@@ -19,6 +19,11 @@ from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.fit_results import Fit
 
+_UNSEARCHED = (
+    "The model is too large to search for all its minima, so the result rests on the lowest that "
+    "was found. Noisy or one-sided templates cause them: smooth or symmetrise those."
+)
+
 
 def fit_model(
     model: Model | CostModel,
@@ -36,7 +41,7 @@ def fit_model(
         starts.append(likelihood.minimize(data, likelihood.starts(None), null).x)
     best = best_fit(likelihood, data, starts, ranges)
     objective = likelihood.objective(best)
-    errors, warnings = hesse(objective, best.x), bound_warnings(likelihood, best, with_poi=True)
+    errors, warnings = hesse(objective, best.x), fit_warnings(likelihood, best, with_poi=True)
     moving = objective.lower < objective.upper
     if errors is None:
         errors = np.where(moving, math.inf, 0.0)
@@ -63,20 +68,25 @@ def fit_model(
     )
 
 
-def control_fit(model: Model, minimizer: str) -> dict[str, float]:
-    """Return the parameters fitted to the channels that are not blind, without signal."""
+def unseen_point(model: Model, likelihood: Likelihood, asimov: str, minimizer: str) -> Floats:
+    """Return parameters without signal that owe nothing to a blind channel's data.
+
+    They are nominal for ``"prefit"``, and else fitted to the other channels, if there are any.
+    """
     control = tuple(channel for channel in model.channels if channel.observed is not None)
-    if not control:
-        return {}
-    likelihood = BinnedLikelihood(Model(control, model.parameters, model.poi), minimizer)
-    null = dict.fromkeys(likelihood.pois, (0.0, 0.0))
-    fit = best_fit(likelihood, likelihood.observed, [likelihood.starts(None)], null)
-    return {p.name: value for p, value in zip(likelihood.parameters, fit.x, strict=True)}
+    if asimov == "prefit" or not control:
+        return likelihood.starts(None)
+    seen = BinnedLikelihood(Model(control, model.parameters, model.poi), minimizer)
+    null = dict.fromkeys(seen.pois, (0.0, 0.0))
+    fit = best_fit(seen, seen.observed, [seen.starts(None)], null)
+    fitted = {p.name: value for p, value in zip(seen.parameters, fit.x, strict=True)}
+    return np.array([fitted.get(p.name, p.nominal) for p in likelihood.parameters], float)
 
 
-def bound_warnings(likelihood: Likelihood, fit: Minimum, *, with_poi: bool = False) -> list[str]:
-    """Name each parameter that a fit left on a bound which the input states."""
-    return on_stated_bounds(
+def fit_warnings(likelihood: Likelihood, fit: Minimum, *, with_poi: bool = False) -> list[str]:
+    """Name each parameter that a fit left on a stated bound, and a search that was cut short."""
+    gave_up = isinstance(likelihood, BinnedLikelihood) and likelihood.gave_up
+    return [_UNSEARCHED] * gave_up + on_stated_bounds(
         (p, value)
         for i, (p, value) in enumerate(zip(likelihood.parameters, fit.x.tolist(), strict=True))
         if i not in likelihood.pois or (with_poi and value != 0)

@@ -1,7 +1,7 @@
 """Logarithms of Poisson probabilities, accurate far into the tails and for counts not whole."""
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, gammaln, xlogy
+from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, gammaln, ndtr, xlogy
 
 from hepstatlim.model.arrays import Flags, Floats
 
@@ -41,6 +41,12 @@ def log_at_least(count: float | Floats, mean: Floats) -> Floats:
 def central_means(count: float, tail: float) -> tuple[float, float]:
     """Return the means that leave a probability beyond a count, on either side (Garwood)."""
     return float(gammaincinv(count, tail)) if count else 0.0, float(gammainccinv(count + 1, tail))
+
+
+def error_bars(counts: Floats) -> tuple[Floats, Floats]:
+    """Return how far the central 68% interval reaches below each count, and above it."""
+    lower, upper = np.transpose([central_means(count, ndtr(-1)) for count in counts])
+    return counts - lower, upper - counts
 
 
 def _picked(where: Flags, *arrays: float | Floats) -> list[Floats]:

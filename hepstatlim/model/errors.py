@@ -29,5 +29,14 @@ def nearest(name: object, known: Iterable[str]) -> str:
     if not by_lower:
         return "There is none to choose from."
     shown = get_close_matches(wanted, by_lower, n=24, cutoff=0)
-    more = f" and {len(by_lower) - len(shown)} more" if len(by_lower) > len(shown) else ""
-    return f"Choose from {', '.join(repr(by_lower[key]) for key in shown)}{more}."
+    return f"Choose from {listing((repr(by_lower[key]) for key in shown), len(by_lower))}."
+
+
+def listing(shown: Iterable[str], total: int, separator: str = ", ") -> str:
+    """Join the first few of some names, and say how many are left.
+
+    >>> listing(["a", "b"], 5)
+    'a, b and 3 more'
+    """
+    names = list(shown)
+    return separator.join(names) + f" and {total - len(names)} more" * (total > len(names))

@@ -92,9 +92,12 @@ class Sample(NamedTuple):
         Parameters not named leave the nominal yield as it is.
         """
         shifts = np.zeros(len(self.nominal))
-        for m in self.modifiers:
-            if isinstance(m, Shape) and (value := values.get(m.parameter)):
-                shifts += self.shifts(m, [value])[0]
+        if moved := [m for m in self.modifiers if type(m) is Shape and values.get(m.parameter)]:
+            odd, even = self._parts(
+                np.array([m.up for m in moved]), np.array([m.down for m in moved])
+            )
+            pulls = [values[m.parameter] for m in moved]
+            shifts = pulls @ odd + list(map(_even_size, moved, pulls)) @ even
         return self.template(shifts) * self.scale(values)
 
     def scale(self, values: Mapping[str, float]) -> Floats:
@@ -127,17 +130,24 @@ class Sample(NamedTuple):
 
     def shifts(self, shape: Shape, values: list[float]) -> Floats:
         """Return the shift of each bin (columns) at each value of a shape's parameter (rows)."""
-        kind, (odd, even) = SHAPE_KINDS[shape.interpolation], self.shift_parts(shape)
-        sizes = [steep_even_part(kind, shape.steepness, value)[0] for value in values]
+        odd, even = self.shift_parts(shape)
+        sizes = [_even_size(shape, value) for value in values]
         return np.outer(values, odd) + np.outer(sizes, even)
 
     def shift_parts(self, shape: Shape) -> tuple[Floats, Floats]:
         """Return the odd and the even part of a shift, which a logarithmic form takes in ln."""
-        up, down, nominal = np.array([shape.up, shape.down, self.nominal])
+        return self._parts(np.array(shape.up), np.array(shape.down))
+
+    def _parts(self, up: Floats, down: Floats) -> tuple[Floats, Floats]:
+        nominal = np.array(self.nominal)
         if self.form == "logarithmic":
             up, down = (log_ratio(varied, nominal) for varied in (up, down))
             return (up - down) / 2, (up + down) / 2
         return (up - down) / 2, (up + down) / 2 - nominal
+
+
+def _even_size(shape: Shape, value: float) -> float:
+    return steep_even_part(SHAPE_KINDS[shape.interpolation], shape.steepness, value)[0]
 
 
 def log_ratio(varied: Floats, nominal: Floats) -> Floats:

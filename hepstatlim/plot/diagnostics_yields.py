@@ -8,8 +8,8 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
-from scipy.special import gammaincinv, ndtr
 
+from hepstatlim.methods.poisson import error_bars
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError, nearest
@@ -226,15 +226,14 @@ def _ratio(ax: Axes, bins: Bins, edges: Floats, fit: str) -> None:
 
 def _data(ax: Axes, edges: Floats, counts: Floats, scale: Floats) -> tuple[Any, Floats]:
     """Draw counts with Garwood's intervals, and return their handle and upper ends."""
-    low = np.where(counts > 0, gammaincinv(np.maximum(counts, 1e-9), ndtr(-1)), 0.0)
-    high = gammaincinv(counts + 1, ndtr(1))
+    below, above = error_bars(counts)
     size = float(np.clip(300 / counts.size, 2, 7))
-    bars = np.array([counts - low, high - counts]) * scale
+    bars = np.array([below, above]) * scale
     centres = (edges[1:] + edges[:-1]) / 2
     points = ax.errorbar(
         centres, counts * scale, bars, fmt="ko", ms=size, elinewidth=size / 4.5, zorder=5
     )
-    return points, high * scale
+    return points, (counts + above) * scale
 
 
 def _name_channels(ax: Axes, panel: Axes, names: Sequence[str], sizes: Sequence[int]) -> None:

@@ -13,7 +13,7 @@ from hepstatlim.io.json_entries import Json
 from hepstatlim.io.tex import MATH
 from hepstatlim.io.units import in_gev, luminosity_label
 from hepstatlim.limit.limit_set import LimitSet
-from hepstatlim.model.errors import InputError
+from hepstatlim.model.errors import InputError, listing
 from hepstatlim.model.formatting import percent
 from hepstatlim.report.labels import as_text, closed
 from hepstatlim.report.limit_tables import place_columns
@@ -137,8 +137,8 @@ def _omissions(keys: Sequence[Column], column: Column, rows: Sequence[int]) -> s
         + (f" ({closed(status)})" if isinstance(status := column.cells[i], str) else "")
         for i in rows[:_OMITTED_SHOWN]
     ]
-    more = f" and {len(rows) - len(shown)} more" * (len(rows) > len(shown))
-    return f" Rows without a finite value are left out: {'; '.join(shown)}{more}." * bool(rows)
+    left_out = listing(shown, len(rows), "; ")
+    return f" Rows without a finite value are left out: {left_out}." * bool(rows)
 
 
 def _data_file(table: Table, qualifiers: list[Json]) -> bytes | None:

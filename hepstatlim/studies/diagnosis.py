@@ -11,7 +11,7 @@ from hepstatlim.fit.compiled import BinnedLikelihood
 from hepstatlim.fit.covariance import Covariance, covariance_at
 from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import best_fit
-from hepstatlim.methods.fitting import bound_warnings, profile_errors
+from hepstatlim.methods.fitting import fit_warnings, profile_errors
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import GAUSSIAN
@@ -35,7 +35,7 @@ class Fitted:
         self.ranges = {self.poi: span}
         self.index = {p.name: i for i, p in enumerate(likelihood.parameters)}
         self.best = best_fit(likelihood, likelihood.observed, starts, self.ranges)
-        self.warnings = tuple(bound_warnings(likelihood, self.best, with_poi=True))
+        self.warnings = tuple(fit_warnings(likelihood, self.best, with_poi=True))
 
     @cached_property
     def mu(self) -> float:

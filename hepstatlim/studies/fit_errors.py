@@ -12,7 +12,7 @@ from hepstatlim.fit.covariance import Covariance, covariance_at
 from hepstatlim.fit.likelihood import Likelihood, Minimum, Ranges
 from hepstatlim.fit.profile import Profile
 from hepstatlim.fit.roots import distance_to_rise
-from hepstatlim.methods.fitting import bound_warnings
+from hepstatlim.methods.fitting import fit_warnings
 from hepstatlim.model.binned import Model
 from hepstatlim.model.fit_results import Fit
 from hepstatlim.model.parameters import Parameter
@@ -89,7 +89,7 @@ def with_true_errors(fit: Fit, model: Model, poi_bounds: tuple[float, float] | N
     start, names = likelihood.starts(None), [p.name for p in likelihood.parameters]
     start[:] = [fit.values.get(name, x) for name, x in zip(names, start, strict=True)]
     best = likelihood.minimize(likelihood.observed, start, ranges)
-    warnings = bound_warnings(likelihood, best, with_poi=True)
+    warnings = fit_warnings(likelihood, best, with_poi=True)
     if anew:
         found = within_ranges(covariance_at(likelihood, best), likelihood.parameters).errors
         errors |= {name: float(found[names.index(name)]) or errors[name] for name in inside}

@@ -60,7 +60,7 @@ class SharedData:
         if fitted and _unlike_count(experiments, means):  # the masses fit different bins
             fitted, means = False, {m: _background(e, fitted=False) for m, e in experiments.items()}
         self.asimov = "postfit" if fitted else "prefit"
-        counts = {mass: means[mass][: e.bins] for mass, e in experiments.items()}
+        counts = {mass: means[mass][: e.laws.bins] for mass, e in experiments.items()}
         if split is not None:
             self._cell_means, places = _cells(split, counts)
         elif unlike := _unlike_count(experiments, means):
@@ -74,7 +74,7 @@ class SharedData:
             scores = np.array([names.setdefault(name, len(names)) for name in own])
             of_cells = _cell_scores(split, mass, own) if split else {}
             self._masses.append(
-                _Mass(*places[mass], scores, of_cells, means[mass], e.kinds, e.weights)
+                _Mass(*places[mass], scores, of_cells, means[mass], e.laws.kinds, e.laws.weights)
             )
         self._scores = len(names), 0 if split is None else split.background.size
 

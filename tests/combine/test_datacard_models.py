@@ -418,3 +418,8 @@ def test_the_exact_sums_refuse_what_they_cannot_take(card, lines, top, reason):
     model = card(lines, top).masked(["cr"] * (top == COUNTING))
     with pytest.raises(hsl.InputError, match=f"no exact sum.*{reason}"):
         hsl.upper_limit(model, calculator="exact")
+
+
+def test_a_best_fit_is_not_cut_at_combines_default_range(card):
+    fitted = hsl.fit(card("", COUNTING.replace("observation 12", "observation 98")))
+    assert fitted.poi == pytest.approx((98 - 8) / 3, rel=1e-5)

@@ -306,20 +306,20 @@ def test_the_published_sbottom_patch_set_says_how_to_slice_it(shared):
         hsl.scan(folder / "BkgOnly.json", patchset=folder / "patchset.json.gz")
 
 
-def test_a_background_is_searched_three_times_however_many_signals_it_has(monkeypatch):
+def test_a_background_is_searched_once_however_many_signals_it_has(monkeypatch):
     from hepstatlim.fit import profile
     from hepstatlim.methods import background
 
     searches, explored = [], profile.explored
 
-    def counted(likelihood, fit, ranges):
+    def counted(likelihood, fit, ranges, **options):
         searches.append(ranges[likelihood.pois[0]])
-        return explored(likelihood, fit, ranges)
+        return explored(likelihood, fit, ranges, **options)
 
     for module in (profile, background):
         monkeypatch.setattr(module, "explored", counted)
     hsl.scan(BACKGROUND, patchset=patchset(), workers=1, **ASYMPTOTIC)
-    assert searches.count((0, 0)) == 3
+    assert searches.count((0, 0)) == 1
 
 
 @pytest.mark.filterwarnings("ignore::hepstatlim.StatisticsWarning")

@@ -21,6 +21,9 @@ UNCONSTRAINED = 255
 _TRIALS, _MOST_WELLS = 32, 64  # room for what `minima` tries and finds
 _MANY_PARAMETERS = 16  # with fewer, the exact Hessian is as cheap as any
 _COSTLY = 64  # shared parameters
+# Hundreds of noisy templates give more minima than any search could visit. Over the square of a
+# model's size, this leaves published likelihoods millions of descents, and the largest 16.
+_SEARCHING = 2e14
 
 # The rows of `Point.template`, which `forms` explains: the cell's part of a kept area, f' / S,
 # f'' / S, the slope of the deviance in f / S, and that in the summed shifts.
@@ -127,6 +130,7 @@ class Curvature(NamedTuple):
     springs: Floats  # (2, bins) the wall's multipliers and stiffness at the lowest minimum
     wells: Floats  # (wells, 2) see `minima`
     trials: Floats  # (samples, trial values)
+    descents: Floats  # (1,) how many more the searches for other minima may take, in all fits
     lasting: bool  # whether a Hessian is so costly that it outlasts its fit
     balanced: Flags  # (parameters,) if so, those whose two variations are about opposite
 
@@ -159,6 +163,7 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
     few_bins = bins * (bins < shared and parameters >= _MANY_PARAMETERS)
     patience = 12 if few_bins else min(max(shared // 8, 3), 24)  # steps for which a Hessian is kept
     lasting = not few_bins and shared >= _COSTLY
+    size = factors + tables.odd.size + bins * shared + 1
     return point, Curvature(
         hessian=blocks(),
         left=np.zeros((rows, shared)),
@@ -179,6 +184,7 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
         springs=np.zeros((2, bins)),
         wells=np.zeros((_MOST_WELLS + 2 * shared * lasting, 2)),
         trials=np.zeros((samples, _TRIALS)),
+        descents=np.array([max(_SEARCHING / size**2, 16.0)]),
         lasting=lasting,
         balanced=_balanced(tables) if lasting else np.zeros(0, bool),
     )

@@ -53,8 +53,12 @@ def search(
             copy_into(trial, x)
             copy_into(problem.multiplier, multiplier)
             copy_into(problem.stiffness, stiffness)
-            untried = find_wells(tables, problem, x, point, work) if other_wells else 0
+            searching = other_wells and work.descents[0] >= 0
+            untried = find_wells(tables, problem, x, point, work) if searching else 0
         if untried == 0 or allowed == 0:
+            break
+        work.descents[0] -= not problem.toy
+        if work.descents[0] < 0:
             break
         untried, allowed = untried - 1, allowed - 1
         copy_into(x, trial)

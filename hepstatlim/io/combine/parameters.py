@@ -15,7 +15,7 @@ def card_parameters(card: Card) -> dict[str, Parameter]:
     """Return every parameter that a card declares, and the signal strength."""
     if POI in card.names:
         raise InputError(f"{POI!r} is the signal strength. Give the parameter another name.")
-    found = {POI: Parameter(POI, 1.0, 0.0, 20.0, stated_bounds=True)}
+    found = {POI: Parameter(POI, 1.0, 0.0)}
     found |= {name: _nuisance(name, nuisance) for name, nuisance in card.nuisances.items()}
     for name, param in card.params.items():
         if name not in card.nuisances:

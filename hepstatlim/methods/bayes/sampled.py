@@ -19,7 +19,7 @@ from hepstatlim.methods.bayes.laplace import Laplace, minima_up_to
 from hepstatlim.methods.bayes.marginal import Marginal, posterior_of
 from hepstatlim.methods.bayes.prior import Prior
 from hepstatlim.methods.bayes.sampling import Run
-from hepstatlim.methods.fitting import control_fit
+from hepstatlim.methods.fitting import unseen_point
 from hepstatlim.methods.poisson import log_pmf
 from hepstatlim.methods.priors import prior_values
 from hepstatlim.methods.reach import largest_strength
@@ -133,11 +133,7 @@ class Sampled:
         The nuisances follow their priors, centred where the Asimov set has them.
         """
         likelihood, poi = self._likelihood, self._likelihood.pois[0]
-        x = likelihood.starts(None)
-        if self._options.asimov == "postfit":
-            fitted = control_fit(self._model, self._options.minimizer)
-            x[:] = [fitted.get(p.name, p.nominal) for p in likelihood.parameters]
-        x[poi] = 0.0
+        x = unseen_point(self._model, likelihood, self._options.asimov, self._options.minimizer)
         means, prior = likelihood.asimov(x), Prior("flat")
         profile = Profile(likelihood, means, poi, x)
         typical = posterior_of(Laplace(likelihood, means, prior), prior).quantile(0.9)

@@ -11,7 +11,7 @@ from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import LOWER, Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.methods.asymptotic import Asymptotic
-from hepstatlim.methods.fitting import bound_warnings
+from hepstatlim.methods.fitting import fit_warnings
 from hepstatlim.methods.reach import largest_strength, strength_for
 from hepstatlim.model.binned import Model
 from hepstatlim.model.errors import FitError
@@ -89,7 +89,7 @@ class BinnedRise:
             if self._best.deviance < best.deviance - LOWER:
                 steady, self._ends = False, {}
         for fit in (self._best, profile.at(mu)):
-            found = bound_warnings(self._likelihood, fit)
+            found = fit_warnings(self._likelihood, fit)
             self.warnings += [warning for warning in found if warning not in self.warnings]
         return steady
 

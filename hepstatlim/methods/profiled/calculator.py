@@ -53,7 +53,7 @@ class ProfiledCount:
     @property
     def warnings(self) -> Sequence[str]:
         """The stated bounds that a fit ends on, and a deficit that was not summed."""
-        return [*self._fit.bound_warnings(*self._limits.values()), *[_TOO_DEEP] * self._too_deep]
+        return [*self._fit.fit_warnings(*self._limits.values()), *[_TOO_DEEP] * self._too_deep]
 
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""

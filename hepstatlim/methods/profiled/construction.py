@@ -96,7 +96,7 @@ class FullConstruction(Method):
         recorded = {"systematics": self.options.systematics, "statistic": statistic}
         fit = OneBin(model)
         calculator = "asymptotic" if fit.count > MANY else "exact"
-        return {"calculator": calculator, "warnings": (*fit.bound_warnings(),), **recorded}
+        return {"calculator": calculator, "warnings": (*fit.fit_warnings(),), **recorded}
 
     def _search(self, model: Model, cl: float) -> Search:
         """Return the search on a model. That of the first model asked about keeps its sums."""

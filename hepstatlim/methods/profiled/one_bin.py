@@ -127,7 +127,7 @@ class OneBin:
         values = {p.name: float(value) for p, value in zip(model.nuisances, x, strict=False)}
         return values | {model.count_inputs[0]: mean}
 
-    def bound_warnings(self, *strengths: float) -> list[str]:
+    def fit_warnings(self, *strengths: float) -> list[str]:
         """Name the stated bounds on which the best fit ends, or the fit at a finite strength."""
         fits = (self.at(mu) for mu in (max(self.estimate, 0.0), *strengths) if mu < math.inf)
         pairs = (pair for fit in fits for pair in zip(self.parameters, fit.x, strict=True))

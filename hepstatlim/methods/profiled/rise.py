@@ -23,7 +23,7 @@ class OneBinRise:
     @property
     def warnings(self) -> Sequence[str]:
         """The stated bounds that the best fit ends on."""
-        return self._fit.bound_warnings()
+        return self._fit.fit_warnings()
 
     def end(self, score: float) -> float:
         """Return where the deviance has risen by the square of a score, on the side of its sign."""

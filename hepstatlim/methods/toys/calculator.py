@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from hepstatlim.methods.asymptotic import Asymptotic, AsymptoticTests
+from hepstatlim.methods.asymptotic import Asymptotic
+from hepstatlim.methods.asymptotic_tests import AsymptoticTests
 from hepstatlim.methods.calculator import Tails
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.methods.toys.crossing import End, Target, first_size, grow_until, locate

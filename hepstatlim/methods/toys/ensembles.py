@@ -41,7 +41,7 @@ class Ensemble(ABC):
     """One meaning of repeating the experiment."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
+        self.experiment, self.laws = experiment, experiment.laws
 
     @abstractmethod
     def draw(self, source: Source, rng: np.random.Generator, size: int) -> Toys:
@@ -67,35 +67,33 @@ class Ensemble(ABC):
         experiment = self.experiment
         null, signal = (experiment.observed.at(at).expected for at in (0.0, mu))
         used = self._leaning()
-        start = experiment.natural(null)
+        start = self.laws.natural(null)
         direction = np.where(
-            (null > 0) | (experiment.kinds != POISSON), experiment.natural(signal) - start, 0
+            (null > 0) | (self.laws.kinds != POISSON), self.laws.natural(signal) - start, 0
         )
         direction *= used
         # A third of an event is added, since no lean makes none typical.
-        observed = experiment.observed.data @ (experiment.weights * direction)
-        target = observed + 0.3 * direction[: experiment.bins].max()
+        observed = experiment.observed.data @ (self.laws.weights * direction)
+        target = observed + 0.3 * direction[: self.laws.bins].max()
 
         def excess(lean: float) -> float:
-            means = experiment.means(start + lean * direction)
-            return float(means @ (experiment.weights * direction) - target)
+            means = self.laws.means(start + lean * direction)
+            return float(means @ (self.laws.weights * direction) - target)
 
         if excess(1.0) <= 0 or excess(_FARTHEST_LEAN) >= 0:
             return Source(mu, float(excess(1.0) <= 0), pulled=True)
         return Source(mu, brentq(excess, _FARTHEST_LEAN, 1.0, xtol=1e-3), pulled=True)
 
     def _leaning(self) -> Floats:
-        return np.ones(self.experiment.kinds.size)
+        return np.ones(self.laws.kinds.size)
 
     def _leaned(self, null: Floats, signal: Floats, lean: float) -> Floats:
         if lean in (0, 1):
             return signal if lean else null
-        start, end = map(self.experiment.natural, (null, signal))
-        leaned = self.experiment.means(start + lean * (end - start))
+        start, end = map(self.laws.natural, (null, signal))
+        leaned = self.laws.means(start + lean * (end - start))
         # No multiple of nothing is something, so such a count goes by a straight line.
-        empty = (self.experiment.kinds[: null.shape[-1]] == POISSON) & (
-            np.minimum(null, signal) <= 0
-        )
+        empty = (self.laws.kinds[: null.shape[-1]] == POISSON) & (np.minimum(null, signal) <= 0)
         return np.where(empty, np.maximum(null + lean * (signal - null), 0.0), leaned)
 
 
@@ -104,7 +102,7 @@ class Frequentist(Ensemble):
 
     def draw(self, source: Source, rng: np.random.Generator, size: int) -> Toys:
         """Return toys from a source."""
-        means, kinds, weights = self._means(source), self.experiment.kinds, self.experiment.weights
+        means, kinds, weights = self._means(source), self.laws.kinds, self.laws.weights
         data = np.tile(means, (size, 1))
         for kind in (POISSON, GAUSSIAN, BINOMIAL):
             at = np.flatnonzero((kinds == kind) & (weights > 0))
@@ -121,35 +119,33 @@ class Frequentist(Ensemble):
 
     def log_density(self, toys: Toys, source: Source) -> Floats:
         """Return the log probability of each toy over that under the background."""
-        experiment, means, null = self.experiment, self._means(source), self._means(Source(0.0))
-        change = experiment.natural(means) - experiment.natural(null)
-        kinds, below_one = experiment.kinds, np.maximum(1 - np.array([null, means]), 1e-200)
+        means, null = self._means(source), self._means(Source(0.0))
+        change = self.laws.natural(means) - self.laws.natural(null)
+        kinds, below_one = self.laws.kinds, np.maximum(1 - np.array([null, means]), 1e-200)
         normalising = np.select(
             [kinds == POISSON, kinds == BINOMIAL],
             [means - null, np.log(below_one[0] / below_one[1])],
             change * (means + null) / 2,
         )
-        return toys.data @ (experiment.weights * change) - experiment.weights @ normalising
+        return toys.data @ (self.laws.weights * change) - self.laws.weights @ normalising
 
     def data_slopes(self, toys: Toys, weights: Floats, mu: float) -> Floats:
         """Follow the generating means back through the fit, and move the auxiliary edges."""
         experiment, fit = self.experiment, self.experiment.generating.at(mu)
         residuals = weights @ toys.data - weights.sum() * fit.expected
-        scores = (
-            experiment.weights * residuals / np.maximum(experiment.variances(fit.expected), 1e-9)
-        )
-        edges = np.where(np.arange(scores.size) < experiment.bins, 0.0, -scores)
+        scores = self.laws.weights * residuals / np.maximum(self.laws.variances(fit.expected), 1e-9)
+        edges = np.where(np.arange(scores.size) < self.laws.bins, 0.0, -scores)
         if experiment.from_data:
             return edges + experiment.likelihood.prediction_slopes(scores, fit)
         return edges
 
     def cumulants(self, direction: Floats, mu: float) -> tuple[float, float, float]:
         """Return the mean, variance and (from the counts) third cumulant of a sum of the data."""
-        experiment, means = self.experiment, self._means(Source(mu))
-        variances = experiment.variances(means) / np.where(
-            experiment.weights, experiment.weights, np.inf
+        means = self._means(Source(mu))
+        variances = self.laws.variances(means) / np.where(
+            self.laws.weights, self.laws.weights, np.inf
         )
-        third = (direction**3 * means)[: experiment.bins].sum()
+        third = (direction**3 * means)[: self.laws.bins].sum()
         return float(direction @ means), float(direction**2 @ variances), float(third)
 
     def _means(self, source: Source) -> Floats:
@@ -163,7 +159,7 @@ class Hybrid(Ensemble):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        self._drawn = np.flatnonzero(experiment.weights[experiment.bins :])
+        self._drawn = np.flatnonzero(self.laws.weights[self.laws.bins :])
         parameters = experiment.likelihood.parameters
         self._centres = np.array([p.constraint.centre if p.constraint else 0.0 for p in parameters])
 
@@ -193,12 +189,12 @@ class Hybrid(Ensemble):
 
     def data_slopes(self, toys: Toys, weights: Floats, mu: float) -> Floats:
         """Return the slopes of the priors in their centres. The counts move no prior."""
-        experiment, bins = self.experiment, self.experiment.bins
+        bins = self.laws.bins
         typical = self._parameters(np.linspace(-4, 4, 41)[:, None] * np.ones(self._drawn.size))
         values = np.vstack([self._parameters(toys.scores), typical])
-        natural = experiment.natural(np.hstack([np.ones((len(values), bins)), values]))
+        natural = self.laws.natural(np.hstack([np.ones((len(values), bins)), values]))
         mean = np.average(natural[-41:], axis=0, weights=np.exp(-(np.linspace(-4, 4, 41) ** 2) / 2))
-        return experiment.weights * (weights @ natural[:-41] - weights.sum() * mean)
+        return self.laws.weights * (weights @ natural[:-41] - weights.sum() * mean)
 
     def reach(self, mu: float) -> float:
         """Return a Poisson standard deviation: with its nuisances drawn, a toy has no other."""
@@ -209,20 +205,20 @@ class Hybrid(Ensemble):
         return float(np.sum(signal**2 / (background + mu * abs(signal) + 1e-300))) ** -0.5
 
     def _leaning(self) -> Floats:
-        return (np.arange(self.experiment.kinds.size) < self.experiment.bins).astype(float)
+        return (np.arange(self.laws.kinds.size) < self.laws.bins).astype(float)
 
     def _pulls(self, source: Source) -> Floats:
         if not source.pulled:
             return np.zeros(self._drawn.size)
         experiment = self.experiment
         moves = (experiment.observed.at(0.0).x - self._centres)[self._drawn]
-        centres = np.concatenate([np.ones(experiment.bins), self._centres])
-        at = experiment.bins + self._drawn
+        centres = np.concatenate([np.ones(self.laws.bins), self._centres])
+        at = self.laws.bins + self._drawn
         return moves * np.sqrt(
-            experiment.weights[at]
+            self.laws.weights[at]
             / np.maximum(
-                experiment.variances(centres)[at],
-                1 / experiment.weights[at] * (experiment.kinds[at] != GAUSSIAN),
+                self.laws.variances(centres)[at],
+                1 / self.laws.weights[at] * (self.laws.kinds[at] != GAUSSIAN),
             )
         )
 

@@ -4,34 +4,26 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 
-import numpy as np
-from scipy.special import expit
-
 from hepstatlim.fit.compiled import BinnedLikelihood
+from hepstatlim.fit.laws import Laws
 from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.rivals import with_rivals
 from hepstatlim.fit.toys import ToyFitter
-from hepstatlim.methods.fitting import control_fit
+from hepstatlim.methods.fitting import unseen_point
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
-from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 
 Fitter = Callable[[Floats], Floats]
 """From rows of data to deviance, signal strength and slope, by toy and range."""
 
-_TINY = 1e-200
 _MOST_EVENTS = 1e10  # beyond this, rounding shows in the weights
 
 
 class Experiment:
-    """A model's likelihood with its data: the counts, then a centre for each parameter.
-
-    Each datum is a Poisson, Gaussian or binomial mean of ``weights`` trials. A parameter without a
-    constraint has the weight 0.
-    """
+    """A model's likelihood with its data: the counts, then a centre for each parameter."""
 
     compiled = True
     """Whether the toys' fits release the interpreter's lock."""
@@ -42,12 +34,8 @@ class Experiment:
         self.model, self.options = model._changed(parameters=plain), options
         self.check_size()
         self.likelihood = BinnedLikelihood(self.model, options.minimizer)
-        self.poi, self.bins = self.likelihood.pois[0], len(model.bin_names)
-        constraints = [None if p.fixed else p.constraint for p in self.likelihood.parameters]
-        self.kinds = np.array(
-            [POISSON] * self.bins + [c.kind if c else GAUSSIAN for c in constraints]
-        )
-        self.weights = np.array([1.0] * self.bins + [c.weight if c else 0.0 for c in constraints])
+        self.poi = self.likelihood.pois[0]
+        self.laws = Laws.of(len(model.bin_names), self.likelihood.parameters)
         self.from_data = not model.blind and options.asimov == "postfit"
 
     def check_size(self) -> None:
@@ -77,11 +65,7 @@ class Experiment:
         """The fits that toys are drawn from: to the data, or blind or pre-fit to the Asimov set."""
         if self.from_data:
             return self.observed
-        x = self.likelihood.starts(None)
-        if self.options.asimov == "postfit":
-            fitted = control_fit(self.model, self.options.minimizer)
-            x[:] = [fitted.get(p.name, p.nominal) for p in self.likelihood.parameters]
-            x[self.poi] = 0.0
+        x = unseen_point(self.model, self.likelihood, self.options.asimov, self.options.minimizer)
         return self._explored(self.likelihood.asimov(x), x)
 
     def best(self, lowest: float = 0.0) -> Minimum:
@@ -97,26 +81,6 @@ class Experiment:
     @cached_property
     def _best(self) -> dict[float, Minimum]:
         return {}
-
-    def natural(self, means: Floats) -> Floats:
-        """Return the natural parameter of each datum's distribution."""
-        kinds = self.kinds[: means.shape[-1]]
-        logarithm = np.log(np.maximum(means, _TINY))
-        odds = logarithm - np.log(np.maximum(1 - means, _TINY))
-        return np.select([kinds == POISSON, kinds == BINOMIAL], [logarithm, odds], means)
-
-    def means(self, natural: Floats) -> Floats:
-        """Undo `natural`."""
-        kinds, bounded = self.kinds[: natural.shape[-1]], np.minimum(natural, 40.0)
-        return np.select(
-            [kinds == POISSON, kinds == BINOMIAL], [np.exp(bounded), expit(natural)], natural
-        )
-
-    def variances(self, means: Floats) -> Floats:
-        """Return the variance of one trial of each datum."""
-        return np.select(
-            [self.kinds == POISSON, self.kinds == BINOMIAL], [means, means * (1 - means)], 1.0
-        )
 
     def _explored(self, data: Floats, start: Floats) -> Profile:
         profile = Profile(self.likelihood, data, self.poi, start)

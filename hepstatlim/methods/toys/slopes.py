@@ -23,7 +23,7 @@ _HYBRID_STEP = 0.2
 
 def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str, float]:
     """Return the derivative of an end in each count and auxiliary measurement of the model."""
-    ensemble, bins = pool.ensemble, pool.ensemble.experiment.bins
+    ensemble, bins = pool.ensemble, pool.ensemble.experiment.laws.bins
     direction = pool.statistic.observed_slopes(mu)
     along = pool.toys.data @ direction  # the statistic, to first order
     inside = pool.in_tail(mu)
@@ -72,7 +72,7 @@ def _edge_secant(pool: Pool, direction: Floats, tail: Floats, mu: float) -> floa
     """
     experiment = pool.ensemble.experiment
     along, observed = pool.toys.data @ direction, float(experiment.observed.data @ direction)
-    event = abs(float(direction[: experiment.bins] @ experiment.model.signal_shares))
+    event = abs(float(direction[: experiment.laws.bins] @ experiment.model.signal_shares))
     width = math.sqrt(tail @ (along - tail @ along) ** 2)
     step, logs = event * max(round(0.7 * width / event), 1), pool.log_weights(mu)
     moves = [move for move in (-step, 0.0, step) if (along >= observed + move - 1e-6 * event).any()]

@@ -71,9 +71,9 @@ class Statistic:
         experiment = self._experiment
         if self.name == "lep":
             weights = self._lep(mu)[0]
-            return np.pad(weights, (0, experiment.kinds.size - weights.size))
+            return np.pad(weights, (0, experiment.laws.kinds.size - weights.size))
         slopes = experiment.likelihood.input_slopes(experiment.observed.at(mu), self._reference())
-        return slopes[: experiment.kinds.size]
+        return slopes[: experiment.laws.kinds.size]
 
     def _reference(self) -> Minimum:
         experiment = self._experiment
