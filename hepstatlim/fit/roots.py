@@ -8,6 +8,7 @@ from hepstatlim.fit.profile import Profile
 from hepstatlim.model.errors import FitError
 
 _ROUNDS = 5
+_LEVEL = 1e-4  # the root of a rise below which a slope is only rounding
 
 
 def rising_root(
@@ -54,8 +55,9 @@ def distance_to_rise(
             fit = profile.at(origin + sign * distance)
         except FitError:  # some yield would have to be negative there
             return math.inf, 0.0
-        root = math.sqrt(max(fit.deviance - best.deviance, 1e-300))
-        return root - math.sqrt(rise), sign * fit.gradient[profile.index] / (2 * root)
+        root = math.sqrt(max(fit.deviance - best.deviance, 0.0))
+        slope = sign * fit.gradient[profile.index] / (2 * root) if root > _LEVEL else 0.0
+        return root - math.sqrt(rise), slope
 
     for _ in range(_ROUNDS):
         distance, last = rising_root(excess, min(guess, 0.9 * room), min(room, 1e6 * guess), 1e-5)

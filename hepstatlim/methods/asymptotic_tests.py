@@ -20,7 +20,7 @@ Measure = Callable[[float, float], float]
 _FARTHEST = 1e6  # times the limit without systematics; a search that gets there is unbounded
 _LEVEL_FROM = 1e-4  # of that farthest strength: from here on, a level function is unbounded
 _ROUNDS = 20
-_UNSTABLE = "The likelihood has too many minima for a stable limit."
+_UNSTABLE = "The likelihood has too many minima for a stable result."
 
 
 class AsymptoticTests(ABC):
@@ -106,7 +106,7 @@ class AsymptoticTests(ABC):
     def tails(self, mu: float) -> Tails:
         """Return the observed tail probabilities."""
         self._check_reach(mu)
-        self._settle(mu)
+        self._settle_fully(mu)
         self._asimov.explore(mu)
         return Tails(*formulae.log_tails(max(self._q(mu)[0], 0.0), self._q_asimov(mu)[0]))
 
@@ -118,7 +118,7 @@ class AsymptoticTests(ABC):
 
     def significance(self) -> float:
         """Return the square root of q0."""
-        self._settle(0.0)
+        self._settle_fully(0.0)
         return self._z(self._observed.at(0.0), self._best)
 
     def expected_significance(self) -> float:
@@ -191,13 +191,18 @@ class AsymptoticTests(ABC):
         if refusal and mu > largest:
             raise refusal
 
+    def _settle_fully(self, mu: float) -> None:
+        if not any(self._settle(mu) for _ in range(_ROUNDS)):
+            raise FitError(_UNSTABLE)
+
     def _settle(self, mu: float) -> bool:
         """Check the fits that a result at mu rests on. Return whether they all stand."""
         observed, best = self._observed, self._best
         steady = (mu == 0 or observed.join(mu, best) & observed.explore(mu)) & observed.confirm(mu)
         steady &= mu == 0 or self._asimov.smooth(mu)
-        if observed.rivals or observed.at(mu).deviance < best.deviance - LOWER:
-            starts = [best.x, observed.at(mu).x, *observed.rivals]
+        fits = sorted((best, observed.at(mu), observed.at(0.0)), key=lambda fit: fit.deviance)
+        if observed.rivals or fits[0].deviance < best.deviance - LOWER:
+            starts = [*(fit.x for fit in fits), *observed.rivals]
             self._best = best_fit(self._likelihood, observed.data, starts, self._positive)
             steady &= self._best.deviance > best.deviance - LOWER
             if not observed.offer(0.0, self._best.x):

@@ -98,15 +98,17 @@ def with_true_errors(fit: Fit, model: Model, poi_bounds: tuple[float, float] | N
                 "These parameters are degenerate, and have no parabolic errors: "
                 f"{', '.join(degenerate):.200}. Use minos."
             )
+    unbounded = [name for name, pair in minos.items() if math.inf in map(abs, pair)]
     for p in stopped:
         pair = past_bounds(likelihood, best, ranges, names.index(p.name), pairs[p.name])
         minos |= {p.name: pair} if p.name in minos else {}
         errors |= {} if p.name in inside else {p.name: max(map(abs, pair))}
-        if math.inf in map(abs, pair):
-            warnings.append(
-                f"The data do not bound {p.name!r}, since a free parameter can cancel its change. "
-                "Fix that parameter, or add the channel that measures it."
-            )
+        unbounded += [p.name] * (math.inf in map(abs, pair))
+    warnings += [
+        f"The data do not bound {name!r}, since a free parameter can cancel its change. "
+        "Fix that parameter, or add the channel that measures it."
+        for name in unbounded
+    ]
     return replace(fit, errors=errors, minos=minos, warnings=tuple(warnings))
 
 

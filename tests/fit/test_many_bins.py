@@ -65,9 +65,20 @@ def test_wells_that_the_bins_rule_out_start_no_search():
 
 
 def test_a_search_that_runs_out_says_so_and_its_fits_share_one_well(monkeypatch):
-    model = many_bins(6, one_sided=30)
+    model = many_bins(9, one_sided=30)
     monkeypatch.setattr(arrays, "_SEARCHING", 0.0)
     with pytest.warns(hsl.StatisticsWarning, match="too large to search"):
         limit = hsl.upper_limit(model, **ASYMPTOTIC)
     with pytest.warns(hsl.StatisticsWarning, match="too large to search"):
         assert hsl.hypotest(model, limit.value, **ASYMPTOTIC).cls == pytest.approx(0.05, rel=1e-3)
+
+
+def test_a_fit_that_starts_at_a_minimum_on_the_wall_stays_there():
+    likelihood = BinnedLikelihood(many_bins(6, one_sided=30))
+    data, held = likelihood.observed, {likelihood.pois[0]: (0.0, 0.0)}
+    starts = np.random.default_rng(0).normal(size=(12, NUISANCES + 1))
+    fits = [fit for x in starts if (fit := likelihood.attempt(data, x, held))]
+    on_wall = [fit for fit in fits if fit.expected[:BINS].min() < 1e-6]
+    assert len(on_wall) > 5
+    for fit in on_wall:
+        assert likelihood.attempt(data, fit.x, held).deviance < fit.deviance + 1e-4

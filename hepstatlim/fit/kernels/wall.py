@@ -16,7 +16,8 @@ from hepstatlim.model.densities import poisson_deviance
 # Asimov counts below this are too weak a barrier to guide Newton's steps.
 _NEARLY_EMPTY = 1e-3
 _EMPTY = 1e-7  # a floored bin's Asimov count is the sum of its templates' floors
-_FIRST_STIFFNESS = 300.0
+_FIRST_STIFFNESS, _RESTING = 300.0, 30.0
+_ON_WALL = 1e-6
 _SMALLEST_REACH = 1e-3
 _TOLERANCE = 1e-14  # on the energy left in a spring
 
@@ -62,6 +63,9 @@ def raise_wall(tables: Tables, problem: Problem, point: Point) -> None:
         reach[b], problem.stiffness[b] = 0.0, 0.0
         if count < _NEARLY_EMPTY:
             problem.stiffness[b] = _FIRST_STIFFNESS / size**2
+            # A soft spring would let a fit that rests on the wall sink far, and into another well.
+            if abs(point.expected[b]) < _ON_WALL * size and problem.stiffness[b] < _RESTING:
+                reach[b], problem.stiffness[b] = -1.0, _RESTING
         elif stranded:  # its spring starts slack, since a bin with events ends far from the wall
             reach[b], problem.stiffness[b] = -2.0, _FIRST_STIFFNESS / count
 
