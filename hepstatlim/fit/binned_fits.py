@@ -18,11 +18,12 @@ from hepstatlim.fit.kernels.arrays import (
 )
 from hepstatlim.fit.kernels.deviance import deviance, gradient
 from hepstatlim.fit.kernels.hessian import hessian
-from hepstatlim.fit.kernels.minima import draw_in, factors_positive, find_wells
+from hepstatlim.fit.kernels.minima import draw_in, factors_positive
 from hepstatlim.fit.kernels.search import newton_search, search
 from hepstatlim.fit.likelihood import Minimum, Objective, Ranges
 from hepstatlim.fit.minuit import migrad
 from hepstatlim.fit.scatter import has_large_factors, loose_factors, scattered, wild_parameters
+from hepstatlim.fit.wells import Wells
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.densities import BINOMIAL, GAUSSIAN, POISSON
@@ -42,6 +43,7 @@ class BinnedFits:
         self._bins = len(model.bin_names)
         self._nominal = np.array([p.nominal for p in self.parameters], dtype=float)
         self._point, self._work = workspace(self._tables)
+        self._wells = Wells(self._tables, self._point, self._work)
         self._lower = np.array([p.start if p.fixed else p.lower for p in self.parameters])
         self._upper = np.array([p.start if p.fixed else p.upper for p in self.parameters])
         self._constrained = self._tables.constraint_kind != UNCONSTRAINED
@@ -116,7 +118,11 @@ class BinnedFits:
         problem = self._problem(data, ranges)
         x = np.minimum(np.maximum(start, problem.lower), problem.upper)
         known = known or Known(x, np.inf, np.inf)
-        value = minimiser(self._tables, problem, x, self._point, self._work, other_wells, known)
+        descend = partial(minimiser, self._tables, problem, x, self._point, self._work)
+        sifted = other_wells and self._work.lasting and not self.gave_up
+        value = descend(other_wells and not sifted, known)
+        if sifted and value < np.inf and self._wells.in_doubt(problem, x):
+            value = descend(True, known)
         if not value < np.inf:
             return None
         slopes = np.empty(x.size)
@@ -149,14 +155,13 @@ class BinnedFits:
         unless there are many bins to tell them apart.
         """
         problem = cast("Problem", at.state)
-        deviance(self._tables, problem, at.x, self._point)
-        found = find_wells(self._tables, problem, at.x, self._point, self._work)
         movable = self._lower < self._upper
         movable[self.pois] = False
         off = np.flatnonzero(loose_factors(self._tables, movable) & (at.x == 0)).tolist()
         bounds = {i: (problem.lower[i], problem.upper[i]) for i in self.pois}
         wary = wary and not (self.wild or self._work.lasting)
-        doubt = found > 0 or (wary and has_large_factors(self._tables, movable))
+        doubt = self._wells.in_doubt(problem, at.x)
+        doubt |= wary and has_large_factors(self._tables, movable)
         for start in scattered(self._tables, at.x, problem.centres, movable, other_wells=doubt):
             draw_in(self._tables, problem, at.x, at.deviance, start, self._point)
             # Held on at first, since a factor falls back to 0 before the rest has moved to suit it.

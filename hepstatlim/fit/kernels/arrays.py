@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepstatlim.model.arrays import Flags, Floats
-from hepstatlim.model.interpolation import FLOORED, LINEAR
+from hepstatlim.model.interpolation import FLOORED
 
 Indices = NDArray[np.uint32]  # unsigned, which spares numba the check for a negative index
 
@@ -132,7 +132,7 @@ class Curvature(NamedTuple):
     trials: Floats  # (samples, trial values)
     descents: Floats  # (1,) how many more the searches for other minima may take, in all fits
     lasting: bool  # whether a Hessian is so costly that it outlasts its fit
-    balanced: Flags  # (parameters,) if so, those whose two variations are about opposite
+    measured: Flags  # (parameters,) those whose wells are known to be none
 
 
 def used_parameters(tables: Tables) -> Flags:
@@ -186,16 +186,5 @@ def workspace(tables: Tables) -> tuple[Point, Curvature]:
         trials=np.zeros((samples, _TRIALS)),
         descents=np.array([max(_SEARCHING / size**2, 16.0)]),
         lasting=lasting,
-        balanced=_balanced(tables) if lasting else np.zeros(0, bool),
+        measured=np.zeros(parameters, bool),
     )
-
-
-def _balanced(tables: Tables) -> Flags:
-    """Return whether the even part of each parameter's variations is under half the odd part."""
-    lopsided = np.zeros(tables.kinked.size, bool)
-    for p, _, first, last in tables.shift_runs.tolist():
-        even, odd = tables.even[first:last], tables.odd[first:last]
-        lopsided[p] |= 4 * even @ even > odd @ odd
-    odd, even = abs(tables.factor_table[:, :2]).T
-    lopsided[tables.factors[0, (2 * even > odd) & (tables.factors[1] != LINEAR)]] = True
-    return ~lopsided

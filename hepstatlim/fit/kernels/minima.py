@@ -4,9 +4,6 @@ Each bin's deviance is convex in its yield, so it lies above its tangent at a mi
 tangents in their place, the deviance falls apart into one curve per parameter, exactly so where
 the variations add. If no curve dips below 0, the minimum is the lowest (weak duality). One-sided
 variations give curves with a second well, and each such well is a start for another fit.
-
-The tangents leave out how well the bins measure a parameter, so thousands of bins give ever more
-wells that are none. For two-sided variations the Hessian's factor tells these apart.
 """
 
 from hepstatlim.fit.kernels.arrays import (
@@ -19,9 +16,7 @@ from hepstatlim.fit.kernels.arrays import (
     Tables,
 )
 from hepstatlim.fit.kernels.compiling import helper, kernel, lean
-from hepstatlim.fit.kernels.deviance import deviance, gradient, nonzero, pull_samples, run_sum
-from hepstatlim.fit.kernels.solver import solve
-from hepstatlim.fit.kernels.vectors import copy_into
+from hepstatlim.fit.kernels.deviance import deviance, nonzero, pull_samples, run_sum
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.interpolation import COEFFICIENTS, factor, steep_even_part
@@ -30,7 +25,6 @@ from hepstatlim.model.interpolation import COEFFICIENTS, factor, steep_even_part
 _MARGIN = 0.3
 _GRID = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0, 1.5, 2.0, 3.0, 4.0)
 _NEARBY, _ASIDE = 0.04, 0.1
-_LEAST_MOVE = 0.3  # a shorter one would drown in those of the other parameters
 _FAR = 10.0  # per event: the rise in the deviance beyond which wild factors have run away
 
 
@@ -44,7 +38,7 @@ def find_wells(tables: Tables, problem: Problem, x: Floats, point: Point, work: 
     values, heights = work.scratch[1], work.scratch[2]
     wells, found = work.wells, 0
     for p in range(asymmetry.size):
-        if problem.lower[p] == problem.upper[p]:
+        if problem.lower[p] == problem.upper[p] or work.measured[p]:
             continue
         if tables.constraint_kind[p] != GAUSSIAN:
             # A formula such as a square has no slope at 0, whether or not that is a minimum.
@@ -70,42 +64,6 @@ def find_wells(tables: Tables, problem: Problem, x: Floats, point: Point, work: 
             if promising and abs(values[i] - x[p]) > 1e-3 and found < len(wells):
                 wells[found, 0], wells[found, 1] = p, values[i]
                 found += 1
-    if found and work.lasting and work.reusable[0]:
-        return _not_measured(tables, problem, x, point, work, found)
-    return found
-
-
-@helper
-@lean
-def _not_measured(
-    tables: Tables, problem: Problem, x: Floats, point: Point, work: Curvature, found: int
-) -> int:
-    """Drop the wells of balanced variations from which one Newton step leads half the way back.
-
-    All those on one side of the minimum are tried together, and the few that remain once more.
-    """
-    wells, step, there = work.wells, work.path[1], work.path[2]
-    for side in (-1.0, 1.0, -1.0, 1.0):
-        if found == 0:
-            break
-        copy_into(x, there)
-        for i in range(found):
-            p = int(wells[i, 0])
-            distance = side * (wells[i, 1] - x[p])
-            if distance > 0.0:
-                there[p] = x[p] + side * max(distance, side * (there[p] - x[p]), _LEAST_MOVE)
-        deviance(tables, problem, there, point)
-        gradient(tables, there, point, step)
-        solve(tables.block_start, work, step)
-        kept = 0
-        for i in range(found):
-            p, value = int(wells[i, 0]), wells[i, 1]
-            back = side * (value - x[p]) > 0.0 and step[p] / (there[p] - x[p]) > 0.5
-            if not (back and work.balanced[p]):
-                wells[kept, 0], wells[kept, 1] = p, value
-                kept += 1
-        found = kept
-    deviance(tables, problem, x, point)
     return found
 
 
