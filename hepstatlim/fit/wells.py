@@ -25,9 +25,8 @@ class Wells:
         self._tables, self._point, self._work = tables, point, work
 
     def in_doubt(self, problem: Problem, x: Floats) -> bool:
-        """Return whether a minimum has other wells. Mark those that a search can pass over."""
+        """Return whether a minimum has other wells. Mark those that all searches can pass over."""
         tables, point, work = self._tables, self._point, self._work
-        work.measured[:] = False
         deviance(tables, problem, x, point)
         found = find_wells(tables, problem, x, point, work)
         if not (found and work.lasting and work.reusable[0]):

@@ -43,8 +43,9 @@ def normalised(model: Model) -> Model | None:
         _weights(model, 2.0)[0],
     )
     away = np.split(weights < _LITTLE * weights.max(), np.cumsum([c.size for c in model.channels]))
+    ones = frozenset(name for name, value in values.items() if value == 1) - free
     channels = [
-        c._replace(samples=tuple(_without_idle(s, values) for s in c.samples))
+        c._replace(samples=tuple(_without_idle(s, values, ones) for s in c.samples))
         for c in model.channels
     ]
     for _ in range(5):  # each factor takes its share of the ratio of data to prediction
@@ -65,10 +66,19 @@ def normalised(model: Model) -> Model | None:
     return model._changed(parameters=tuple(starts))
 
 
-def _without_idle(sample: Sample, values: dict[str, float]) -> Sample:
-    """Return a sample without the variations that these values leave at their nominal."""
+def _without_idle(
+    sample: Sample, values: dict[str, float], ones: frozenset[str] = frozenset()
+) -> Sample:
+    """Return a sample without the variations that these values leave at their nominal.
+
+    Per-bin factors go too, if all their parameters are among the ``ones``.
+    """
     idle = Norm, Shape
-    acting = (m for m in sample.modifiers if type(m) not in idle or values[str(m[0])])
+    acting = (
+        m
+        for m in sample.modifiers
+        if (values[str(m[0])] if type(m) in idle else type(m) is not PerBin or set(m[0]) - ones)
+    )
     return sample._replace(modifiers=tuple(acting))
 
 

@@ -60,7 +60,8 @@ def test_wells_that_the_bins_rule_out_start_no_search():
     likelihood = BinnedLikelihood(many_bins(2, events=1e4, size=0.01, modes=100))
     fit = likelihood.minimize(likelihood.observed, likelihood.starts(None), {})
     assert next(likelihood.other_starts(fit), None) is None
-    likelihood._work.reusable[0] = False  # without a Hessian, the same wells are in doubt
+    # Without a Hessian, the same wells are in doubt.
+    likelihood._work.measured[:] = likelihood._work.reusable[0] = False
     assert next(likelihood.other_starts(fit), None) is not None
 
 
