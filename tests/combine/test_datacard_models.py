@@ -282,7 +282,10 @@ def test_masses_and_keywords(tmp_path, monkeypatch):
     path.write_text(text.replace("shapes.root", "run$RUN.root"))
     decoded, read = [], histogram_files._read_root
     monkeypatch.setattr(histogram_files, "_read_root", lambda *a: decoded.append(a[1]) or read(*a))
-    assert list(read_datacards(path, keywords={"RUN": 2})) == [90, 125.5, 1000]
+    models = read_datacards(path, keywords={"RUN": 2})
+    assert list(models) == [90, 125.5, 1000]
+    assert models[90].channels[0].samples[1] is models[1000].channels[0].samples[1]
+    assert models[1000] == hsl.load(path, mass=1000, keywords={"RUN": 2})
     signal = hsl.load(path, mass=125.5, keywords={"RUN": 2}).signal_yields
     np.testing.assert_allclose(signal, np.array([1, 2, 125.5]) / 125.5)
     assert len(decoded) == 6

@@ -14,6 +14,7 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.modifiers import Form, Linear, Modifier, Norm, Shape
 from hepstatlim.model.samples import Sample, log_ratio
+from hepstatlim.model.sharing import Shared
 
 _UNCHANGED = 1e-3  # a variation's integral this near to the nominal one changes no normalisation
 
@@ -74,7 +75,7 @@ def read_process(
         else:
             sample = sample._replace(nominal=_floats(sample.yields({})))
     errors = None if templates is None else scale * histogram.errors
-    return Process(sample._replace(modifiers=tuple(modifiers)), errors, column.signal)
+    return Process(sample._replace(modifiers=Shared(modifiers)), errors, column.signal)
 
 
 def _rate(stated: float, integral: float, *, integral_wins: bool) -> float:

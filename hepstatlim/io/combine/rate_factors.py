@@ -32,6 +32,8 @@ class RateFactors:
 
     def applied(self, sample: Sample, names: Sequence[str]) -> list[Sample]:
         """Return a sample times some rateParams: as two, if they make it a + b * r."""
+        if not names:
+            return [sample]
         modifiers = [*sample.modifiers, *map(self._factor, names)]
         on_poi = [m for m in modifiers if isinstance(m, Formula) and POI in m.parameters]
         if not on_poi:

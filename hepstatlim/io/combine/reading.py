@@ -27,6 +27,8 @@ from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.samples import Channel
 
 Keywords = Mapping[str, object] | None
+Known = dict[int, Process | None]
+"""The process of each column at the last mass. Those without ``$MASS`` are read only once."""
 
 
 def read_datacard(
@@ -43,7 +45,7 @@ def read_datacard(
                 f"The card uses $MASS, and its files hold the masses {masses or '(none)'}. "
                 "Choose one with --mass, or load(file, mass=), or scan them all."
             )
-        return _model(card, folder, words, files, mass)
+        return _model(card, folder, words, files, mass, {})
 
 
 def read_datacards(
@@ -58,7 +60,8 @@ def read_datacards(
                 if needs_mass(opened[0])
                 else "The card has no $MASS, so it is one model. Scan a card for each mass."
             )
-        return {finite(mass, "A mass"): _model(*opened, mass) for mass in chosen}
+        known: Known = {}
+        return {finite(mass, "A mass"): _model(*opened, mass, known) for mass in chosen}
 
 
 @contextmanager
@@ -77,7 +80,12 @@ def _opened(
 
 
 def _model(
-    card: Card, folder: Path, words: dict[str, str], files: HistogramFiles, mass: float | None
+    card: Card,
+    folder: Path,
+    words: dict[str, str],
+    files: HistogramFiles,
+    mass: float | None,
+    known: Known,
 ) -> Model:
     if mass is not None:
         words = words | {"MASS": mass_text(mass := finite(mass, "mass"))}
@@ -85,7 +93,7 @@ def _model(
     parameters = list(card_parameters(card).values())
     starts = {p.name: p.start for p in parameters}
     channels = []
-    by_channel, tally = _processes(card, templates, mass), limits.Tally("The card")
+    by_channel, tally = _processes(card, templates, mass, known), limits.Tally("The card")
     for name, processes in by_channel.items():
         _check_channel(name, processes)
         tally.channel(len(processes[0].sample.nominal), len(processes) * (name in card.mc_stats))
@@ -105,7 +113,9 @@ def _model(
     return Model(tuple(channels), kept, POI, conventions={"format": "Combine"}, groups=groups)
 
 
-def _processes(card: Card, templates: Templates, mass: float | None) -> dict[str, list[Process]]:
+def _processes(
+    card: Card, templates: Templates, mass: float | None, known: Known
+) -> dict[str, list[Process]]:
     """Return the processes of each channel, with their rateParams."""
     effects: dict[int, list[Effect]] = defaultdict(list)
     for name, nuisance in card.nuisances.items():
@@ -114,10 +124,13 @@ def _processes(card: Card, templates: Templates, mass: float | None) -> dict[str
     factors = RateFactors(card, mass)
     processes: dict[str, list[Process]] = {name: [] for name in card.observations}
     for index, column in enumerate(card.columns):
-        source = templates if card.shapes_of(column.channel, column.process) else None
+        line = card.shapes_of(column.channel, column.process)
+        source = templates if line else None
         mc_stats = card.mc_stats.get(column.channel)
         with located(column):
-            if not (process := read_process(column, effects[index], source, mc_stats)):
+            if index not in known or "$MASS" in "".join(line or ()):
+                known[index] = read_process(column, effects[index], source, mc_stats)
+            if not (process := known[index]):
                 continue
             samples = factors.applied(process.sample, card.rate_params.get(index, ()))
             if len(samples) > 1 and source and mc_stats and mc_stats.threshold >= 0:
