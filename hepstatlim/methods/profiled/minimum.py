@@ -1,8 +1,4 @@
-"""The minimum of one bin's deviance over two nuisances, for many data sets at once.
-
-Each step keeps the count's Poisson term exact and expands only the expected count and the
-constraints. It so ends on the zero-yield wall where it must, and a Gaussian case takes one step.
-"""
+"""The lowest minimum of one bin's deviance over two nuisances, for many data sets at once."""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import kl_div
 
+from hepstatlim.methods.profiled.steps import Box, Steps
+from hepstatlim.methods.profiled.survey import Survey
 from hepstatlim.methods.profiled.yields import Yields
 from hepstatlim.model.arrays import Floats
-from hepstatlim.model.densities import BINOMIAL, GAUSSIAN
 from hepstatlim.model.errors import FitError
-from hepstatlim.model.parameters import Constraint, Parameter
+from hepstatlim.model.parameters import Parameter
 
-Box = tuple[tuple[float, float], ...]
-
-_CONVERGED, _TINY = 1e-8, 1e-150
-_FULL_STEPS, _MOST_STEPS = 12, 300
 _STRAINED, _HOPELESS = 8.0, 1e3  # deviances: that may hide another minimum; that nothing rests on
+_STEEP = 0.7  # the rate of a factor that competes with any other nuisance for an excess
 
 
 class Fitted(NamedTuple):
@@ -41,6 +35,8 @@ class Minimiser:
     def __init__(self, yields: Yields, parameters: Sequence[Parameter]) -> None:
         self._yields = yields
         self._constraints = [p.constraint for p in parameters if p.constraint]
+        self._steps = Steps(yields, self._constraints)
+        self.constraint_deviance = self._steps.constraint_deviance
         # Each side of a kink or of a turning point has a minimum of its own.
         sides = [
             [(p.lower, -1e-12), (1e-12, p.upper)]
@@ -49,33 +45,53 @@ class Minimiser:
             for p, bent in zip(parameters, yields.bent, strict=True)
         ]
         self._boxes = list(product(*sides))
+        self._surveys = {
+            box: Survey(yields, self._constraints, box)
+            for box in self._boxes
+            if any(yields.bent) or yields.multiplied or max(yields.rates) > _STEEP
+        }
 
     def fit(self, mu: Any, count: Any, centres: list[Any]) -> Fitted:
         """Return the lowest minimum, for arguments that broadcast together."""
         arrays = np.broadcast_arrays(mu, count, *centres)
         data = np.array(arrays, dtype=float).reshape(4, -1)
-        best, *others = (self._lowest(data, box) for box in self._boxes)
-        for other in others:
-            best = np.where(other[0] < best[0], other, best)
+        best = self._in_boxes(data) if self._surveys else self._lowest(data, self._boxes[0])
         deviance, mean, moving, pull, *x = best.reshape(6, *arrays[0].shape)
         if moving.any() and ((moving > 0) & (deviance < _HOPELESS)).any():
             raise FitError('The nuisances\' fit did not converge. Use calculator="asymptotic".')
         return Fitted(deviance, x, mean, pull)
 
-    def constraint_deviance(self, centres: list[Any], x: list[Any]) -> Any:
-        """Return the deviance of the auxiliary measurements."""
-        total = 0.0
-        for (kind, _, weight, _), a, value in zip(self._constraints, centres, x, strict=True):
-            if kind == GAUSSIAN:
-                total = total + weight * (value - a) ** 2
-                continue
-            failing = kl_div(1 - a, 1 - value) if kind == BINOMIAL else 0.0
-            total = total + 2 * weight * (kl_div(a, value) + failing)
-        return total
+    def _in_boxes(self, data: Floats) -> Floats:
+        """Return the lowest minimum of all boxes, and of the nodes that rival it."""
+        best = np.full((6, data.shape[1]), math.inf)
+        nearest = [np.clip(data[2:], *np.transpose(box)[..., None]) for box in self._boxes]
+        ceiling = np.min([self._deviance(data, x) for x in nearest], axis=0)
+        for box, x in zip(self._boxes, nearest, strict=True):
+            least = self.constraint_deviance([*data[2:]], [*x])
+            if (some := np.flatnonzero(~(least > np.minimum(ceiling, best[0]) + 1e-3))).size:
+                found = self._lowest(data[:, some], box)
+                lower = found[0] <= best[0, some]
+                best[:, some[lower]] = found[:, lower]
+        for box, survey in self._surveys.items():
+            x = survey.lowest(data)
+            apart = self._steps.weights @ (x - best[4:]) ** 2 > 0.5
+            rivals = self._deviance(data, x) < best[0] + np.where(apart, 0.3, -1e-4)
+            self._refit(
+                best, data, np.flatnonzero(rivals), x[:, rivals], box, self._steps.descended
+            )
+        return best
+
+    def _deviance(self, data: Floats, x: Floats) -> Floats:
+        """Return the deviance at some nuisances, which is infinite at a negative yield."""
+        counted = kl_div(data[1], self._yields.expanded(data[0], [*x]).mean)
+        return 2 * counted + self.constraint_deviance([*data[2:]], [*x])
 
     def _lowest(self, data: Floats, box: Box) -> Floats:
         """Fit from the centres. Where that may mislead, fit from far along each nuisance too."""
-        best, yields = self._minimum(data, data[2:], box), self._yields
+        best, yields = (
+            self._finished(self._steps.stepped(data, data[2:], box), data, box),
+            self._yields,
+        )
         if not (all(yields.rates) or any(yields.bent)):
             return best
         # Two factors compete for an excess once one of them has grown by about e.
@@ -91,117 +107,19 @@ class Minimiser:
             if not any(yields.bent):
                 able = 2 * yields.expanded(data[0, doubtful], [*start]).mean > best[1, doubtful]
                 start, doubtful = start[:, able], doubtful[able]
-            if doubtful.size:
-                other = self._minimum(data[:, doubtful], start, box)
-                lower = other[0] < best[0, doubtful]
-                best[:, doubtful[lower]] = other[:, lower]
+            self._refit(best, data, doubtful, start, box, self._steps.stepped)
+        return self._finished(best, data, box)
+
+    def _finished(self, best: Floats, data: Floats, box: Box) -> Floats:
+        """Go on with damped steps where full ones have not converged."""
+        if (some := np.flatnonzero(best[2])).size:
+            best[:, some] = self._steps.descended(data[:, some], best[4:, some], box)
         return best
 
-    def _minimum(self, data: Floats, start: Floats, box: Box) -> Floats:
-        """Return the rows deviance, mean, whether the fit failed, pull and the two nuisances."""
-        found = np.zeros((4, data.shape[1]))
-        live, left = np.arange(data.shape[1]), data
-        state = np.array([0 * data[0], *(np.clip(start[i], *box[i]) for i in (0, 1))])
-        for step in range(1, _MOST_STEPS + 1):
-            moving = self._step(left, state, box, max(step - _FULL_STEPS, 0))
-            if step > 1 and (2 * np.count_nonzero(moving) <= moving.size or step == _MOST_STEPS):
-                found[0, live], found[1:, live] = moving, state
-                live, left, state = live[moving], left[:, moving], state[:, moving]
-                if not live.size:
-                    break
-        x = list(found[2:])
-        mean = np.maximum(self._yields.expanded(data[0], x).mean, np.zeros(data.shape[1]))
-        deviance = 2 * kl_div(data[1], mean) + self.constraint_deviance(list(data[2:]), x)
-        return np.array([deviance, mean, *found])
-
-    def _step(self, data: Floats, state: Floats, box: Box, late: int) -> Any:
-        """Move the pull and the nuisances in ``state``. Return where they have not converged."""
-        # Shorter steps end a cycle about the minimum. A fit that still crawls is in a flat valley,
-        # where its deviance hardly changes.
-        share, tolerance = 0.5 if late else 1.0, _CONVERGED * 10 ** min(late // 12, 4)
-        mu, count, *centres = data
-        pull, *x = state
-        mean, slopes, curvatures, cross = self._yields.expanded(mu, x)
-        forces, stiffness, free = [], [], []
-        for i, constraint in enumerate(self._constraints):
-            force, own = _constraint_derivatives(constraint, centres[i], x[i])
-            forces.append(force)
-            bending = pull * curvatures[i] if self._yields.rates[i] else 0.0
-            stiffness.append(np.maximum(own + bending, 0.2 * own))
-            free.append(_free(x[i], box[i], force + pull * slopes[i]))
-        inverse = [free[i] / stiffness[i] for i in (0, 1)]
-        coupling = None
-        if np.any(cross):
-            most = 0.9 * np.sqrt(stiffness[0] * stiffness[1])
-            coupling = np.clip(pull * cross, -most, most) * inverse[0] * inverse[1]
-            boost = 1 / (1 - coupling**2 * stiffness[0] * stiffness[1])
-
-        def solved(vector: list[Any]) -> list[Any]:
-            plain = [inverse[i] * vector[i] for i in (0, 1)]
-            if coupling is None:
-                return plain
-            return [boost * (plain[i] - coupling * vector[1 - i]) for i in (0, 1)]
-
-        relaxing, yielding = solved(forces), solved(slopes)
-        relaxed = mean - slopes[0] * relaxing[0] - slopes[1] * relaxing[1]
-        variance = slopes[0] * yielding[0] + slopes[1] * yielding[1]
-        new_pull = _pull(count, relaxed, variance)
-        moving, change = False, 0.0
-        for i, constraint in enumerate(self._constraints):
-            move = -relaxing[i] - new_pull * yielding[i]
-            change = change + slopes[i] * move
-            moving |= move * move * stiffness[i] > tolerance
-            if late < 2 * _FULL_STEPS:  # a minimum within rounding of a bound flickers for ever
-                moving |= free[i] != _free(x[i], box[i], forces[i] + new_pull * slopes[i])
-            if rate := self._yields.rates[i]:
-                farthest = np.minimum(1 / rate, 1.5 + 0.75 * abs(x[i])) + 0.25 * abs(x[i])
-                move = np.minimum(np.maximum(move, -farthest), farthest)
-            low, high = _reachable(constraint, centres[i], x[i], box[i])
-            x[i][:] = np.minimum(np.maximum(x[i] + share * move, low), high)
-        pull[:] = new_pull
-        return moving | (change * change > tolerance * (abs(mean) + 1e-3))
-
-
-def _pull(count: Floats, relaxed: Floats, variance: Floats) -> Floats:
-    """Return 1 - count / mean at the best mean, which a Gaussian holds near ``relaxed``."""
-    gap = relaxed - variance
-    larger = (abs(gap) + np.sqrt(gap * gap + 4 * variance * count)) / 2 + _TINY
-    mean = np.where(gap > 0, larger, variance * count / larger)
-    loose = variance > mean
-    pull = np.where(loose, relaxed - mean, mean - count + _TINY)
-    return np.maximum(pull / np.where(loose, variance, mean + _TINY), -1e30)
-
-
-def _free(x: Floats, bounds: tuple[float, float], force: Floats) -> Any:
-    """Return where a nuisance does not press on one of its bounds."""
-    if bounds[0] == bounds[1] or bounds == (-math.inf, math.inf):
-        return bounds[0] != bounds[1]
-    return x != np.where(force > 0, *bounds)
-
-
-def _constraint_derivatives(constraint: Constraint, centre: Floats, x: Floats) -> tuple[Any, Any]:
-    """Return half the slope and half the curvature of a constraint's deviance."""
-    kind, _, weight, _ = constraint
-    if kind == GAUSSIAN:
-        return weight * (x - centre), weight
-    ratio = centre / (x + _TINY)
-    slope, curvature = 1 - ratio, ratio / (x + _TINY)
-    if kind == BINOMIAL:
-        failing = (1 - centre) / (1 - x + _TINY)
-        slope, curvature = failing - ratio, curvature + failing / (1 - x + _TINY)
-    # A count of 0 has no curvature, and any small one leads to the same minimum.
-    return weight * slope, weight * np.where(curvature > 0, curvature, 1e-5 / (x + 1 / weight))
-
-
-def _reachable(
-    constraint: Constraint, centre: Floats, x: Floats, bounds: tuple[float, float]
-) -> tuple[Any, Any]:
-    """Return the range of one step, which stays clear of where a counted event is impossible."""
-    low: Any
-    high: Any
-    low, high = bounds
-    if constraint.kind != GAUSSIAN:
-        low = np.maximum(low, (centre > 0) * x / 4)
-    if constraint.kind == BINOMIAL:
-        high = np.minimum(high, 1 - (centre < 1) * (1 - x) / 4)
-    return low, high
+    @staticmethod
+    def _refit(best: Floats, data: Floats, some: Any, start: Floats, box: Box, fit: Any) -> None:
+        """Fit some columns from another start, and keep the minima that are lower."""
+        if some.size:
+            other = fit(data[:, some], start, box)
+            lower = other[0] < best[0, some]
+            best[:, some[lower]] = other[:, lower]

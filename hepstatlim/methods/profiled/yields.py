@@ -54,6 +54,8 @@ class Yields:
             for sample in model.channels[0].samples
             for term in self._terms_of(sample.in_bin(0), model.is_signal(sample))
         ]
+        self.multiplied = any(sum(map(len, term.parts.values())) > 1 for term in self._terms)
+        """Whether two variations of one yield multiply, which may give several minima."""
 
     def expanded(self, mu: Any, x: list[Floats], background: float = 1.0) -> Expansion:
         """Return mu times the signal plus a multiple of the background."""
