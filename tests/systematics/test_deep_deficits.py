@@ -8,7 +8,6 @@ import hepstatlim as hsl
 from hepstatlim import Counting, Measured
 from hepstatlim.methods.neyman.hybrid import averaged_log_pmf
 from hepstatlim.methods.priors import prior_values
-from hepstatlim.model.errors import StatisticsWarning
 from hepstatlim.model.parameters import Constraint, Parameter
 
 
@@ -53,11 +52,8 @@ def test_a_central_interval_is_empty_however_deep_the_deficit():
     assert hsl.interval(model, method="central").pieces == ()
 
 
-@pytest.mark.parametrize(("n", "b", "sigma"), [(0, 50, 0.2), (5, 300, 0.2), (45, 455, 0.25)])
-def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b, sigma):
+def summed_log_tails(n, b, sigma, mu):
     """For each count the sensitivity at which q-tilde reaches the observed one is bisected."""
-    model = Counting(n, b, Measured(1, sigma, "gaussian"))
-    mu = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None).value
 
     def fitted(n, a):
         half = (b + mu * a - (mu * sigma) ** 2) / 2
@@ -72,14 +68,31 @@ def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b,
     for _ in range(40):
         beyond = q(counts, middle := (low + high) / 2) >= q(n, 1.0)
         low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
-    wanted = [
-        stats.poisson.pmf(counts, b + true * s) @ stats.norm.sf(high, s, sigma)
+    terms = [
+        stats.poisson.logpmf(counts, b + true * s) + stats.norm.logsf(high, s, sigma)
         for true, s in ((mu, fitted(n, 1.0)), (0.0, 1.0))
     ]
+    return special.logsumexp(terms, axis=1)
+
+
+@pytest.mark.parametrize(("n", "b", "sigma"), [(0, 50, 0.2), (5, 300, 0.2), (45, 455, 0.25)])
+def test_profiled_tails_take_in_smaller_deficits_with_larger_sensitivities(n, b, sigma):
+    model = Counting(n, b, Measured(1, sigma, "gaussian"))
+    mu = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None).value
+    wanted = np.exp(summed_log_tails(n, b, sigma, mu))
     test = hsl.hypotest(model, mu, systematics="profile", calculator="exact")
     assert [test.clsb, test.clb] == pytest.approx(wanted, rel=2e-3, abs=0)
     assert wanted[0] / wanted[1] == pytest.approx(0.05, rel=3e-4)
     assert test.calculator == "exact"
+
+
+@pytest.mark.parametrize(("n", "b", "sigma"), [(0, 2000, 0.03), (2000, 1e4, 0.05), (0, 3e4, 0.02)])
+def test_a_deficit_too_deep_to_sum_has_the_limit_of_the_sum(n, b, sigma):
+    model = Counting(n, b, Measured(1, sigma, "gaussian"))
+    limit = hsl.upper_limit(model, systematics="profile", calculator="exact", error=None)
+    signal, null = summed_log_tails(n, b, sigma, limit.value)
+    assert signal - null == pytest.approx(np.log(0.05), rel=2e-3)
+    assert limit.calculator == "asymptotic"
 
 
 def test_a_background_fitted_to_nothing_leaves_the_limit_of_no_events():
@@ -97,8 +110,7 @@ def test_a_background_fitted_down_to_the_count_leaves_about_the_count():
 
 def test_a_profiled_result_from_the_formulae_says_so():
     how = {"systematics": "profile", "calculator": "exact"}
-    with pytest.warns(StatisticsWarning, match="too deep to sum"):
-        assert hsl.hypotest(Counting(5000, Measured(1e4, 50)), 5, **how).calculator == "asymptotic"
+    assert hsl.hypotest(Counting(5000, Measured(1e4, 50)), 5, **how).calculator == "asymptotic"
     assert hsl.significance(Counting(100, Measured(1, 0.1)), **how).calculator == "asymptotic"
     assert hsl.hypotest(Counting(3, Measured(1, 0.1)), 500, **how).calculator == "asymptotic"
     assert hsl.hypotest(Counting(3, Measured(1, 0.1)), 50, **how).calculator == "exact"

@@ -10,7 +10,7 @@ from scipy.special import kl_div, log_ndtr, ndtri_exp
 
 from hepstatlim.methods import formulae
 from hepstatlim.methods.calculator import Tails
-from hepstatlim.methods.profiled.likeliest import likeliest_in_tail
+from hepstatlim.methods.profiled.likeliest import likeliest_in_tail, log_tails_far_out
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Lattice, Point
 from hepstatlim.methods.profiled.ratio import DEEPEST, Ratio, expected_data, observed_data
@@ -24,15 +24,11 @@ MANY = 1e9
 _NEAR = 8.0  # about -ln CLs
 _DEFICIT = 5.0  # standard deviations, beyond which the tail may lie away from the observed outcome
 _UNDERFLOW = 30.0  # and how far out it can lie
-_TOO_DEEP = (
-    "The deficit is too deep to sum, so the asymptotic formulae stand in. Check the background."
-)
 
 
 class _Found(NamedTuple):
     tails: Tails
     summed: bool = True
-    too_deep: bool = False
 
 
 class ProfiledCount:
@@ -42,7 +38,6 @@ class ProfiledCount:
         self._model, self._fit = model, OneBin(model)
         self._source = OneBin(model, prefit=True) if prefit else self._fit
         self._limits: dict[tuple[float, bool], float] = {}
-        self._too_deep = False
         self.assumptions = {
             "calculator": "exact",
             "statistic": "q-tilde",
@@ -52,8 +47,8 @@ class ProfiledCount:
 
     @property
     def warnings(self) -> Sequence[str]:
-        """The stated bounds that a fit ends on, and a deficit that was not summed."""
-        return [*self._fit.fit_warnings(*self._limits.values()), *[_TOO_DEEP] * self._too_deep]
+        """The stated bounds that a fit ends on."""
+        return self._fit.fit_warnings(*self._limits.values())
 
     def limit(self, alpha: float, *, ratio: bool) -> float:
         """Return the observed upper limit."""
@@ -122,10 +117,9 @@ class ProfiledCount:
         return _significance(fit, table.median_excess(table.lattice.weights(signal)), signal)
 
     def _reported(self, found: _Found) -> Tails:
-        """Record it if the formulae gave a result."""
+        """Record it if no sum gave a result."""
         if not found.summed:
             self.assumptions["calculator"] = "asymptotic"
-        self._too_deep |= found.too_deep
         return found.tails
 
     def _tails(self, mu: float) -> _Found:
@@ -134,9 +128,10 @@ class ProfiledCount:
             return _Found(Tails(0.0, 0.0))
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
         near_null = self._near_tail(mu, null) if fit.estimate < 0 else [null]
-        too_deep = self._deep and _underflows(fit, near_null, null)
-        if too_deep or fit.count > MANY:
-            return _by_formulae(fit, mu, too_deep=too_deep)
+        if self._deep and _underflows(fit, near_null, null):
+            return _Found(Tails(*log_tails_far_out(fit, mu, signal, null)), summed=False)
+        if fit.count > MANY:
+            return _Found(Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu))), summed=False)
         if root > DEEPEST:
             table = Ratio(fit, mu, near_null)
             background = table.log_deficit(root, table.lattice.weights(null))
@@ -144,8 +139,9 @@ class ProfiledCount:
         tables = _tables(fit, mu, self._near_tail(mu, signal), near_null)
         pairs = zip(tables, (signal, null), strict=True)
         tails = Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
-        underflowed = self._deep and tails.background == -math.inf
-        return _by_formulae(fit, mu, too_deep=True) if underflowed else _Found(tails)
+        if self._deep and tails.background == -math.inf:
+            return _Found(Tails(*log_tails_far_out(fit, mu, signal, null)), summed=False)
+        return _Found(tails)
 
     def _near_tail(self, mu: float, true: Point) -> list[Point]:
         """Return the points around which the tail of q-tilde has its weight."""
@@ -189,11 +185,6 @@ class ProfiledCount:
             Tails(*(table.log_deficit(root, weights) if root else 0.0 for table, weights in pairs))
             for root in roots
         ]
-
-
-def _by_formulae(fit: OneBin, mu: float, *, too_deep: bool) -> _Found:
-    tails = Tails(*formulae.log_tails(fit.root(mu) ** 2, _on_asimov(fit, mu)))
-    return _Found(tails, summed=False, too_deep=too_deep)
 
 
 def _underflows(fit: OneBin, points: list[Point], true: Point) -> bool:

@@ -4,12 +4,13 @@ They need not lie near the observed one: a smaller deficit with a larger measure
 the same statistic, and may be far likelier.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.optimize import NonlinearConstraint, minimize
-from scipy.special import kl_div
+from scipy.special import kl_div, log_ndtr
 
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Point
@@ -25,21 +26,25 @@ _SURVEY = np.mgrid[-1:1:17j, -1:1:17j, -1:1:17j].reshape(3, -1)
 
 
 def likeliest_in_tail(fit: OneBin, mu: float, true: Point) -> list[Point]:
-    """Return about the likeliest outcomes whose deficit rejects mu as strongly as the observed.
-
-    One search starts from the observed outcome, and one from the best of a coarse grid elsewhere.
-    """
+    """Return about the likeliest outcomes whose deficit rejects mu as strongly as the observed."""
     tail = _Tail(fit, mu, true)
-    found = tail.descended(tail.observed)
-    grid = np.maximum(tail.centre + tail.reach * _SURVEY, tail.lowest)
-    apart = np.linalg.norm(grid - found, axis=0) > _APART
-    likelier = tail.rarity(grid) < tail.rarity(tail.observed)
-    grid = grid[:, apart & likelier]
-    if grid.size and (grid := grid[:, tail.surplus(grid) > 0]).size:
-        found = np.hstack([found, tail.descended(grid[:, [tail.rarity(grid).argmin()]])])
+    found = tail.searched()
     rarities = tail.rarity(found)
     kept = found[:, rarities < rarities.min() + _RIVAL]
     return [(count, first, second) for count, first, second in tail.outcomes(kept).T.tolist()]
+
+
+def log_tails_far_out(fit: OneBin, mu: float, signal: Point, null: Point) -> tuple[float, float]:
+    """Return ln CLs+b and ln CLb by Laplace's method, about the likeliest outcome of each.
+
+    The two integrals share their edge, so its curvature and the spacing of counts leave the ratio.
+    """
+    tails = [_Tail(fit, mu, true) for true in (signal, null)]
+    found = np.hstack([tail.on_edge(end[:, None]) for tail in tails for end in tail.searched().T])
+    rarities = np.array([tail.rarity(found) for tail in tails])
+    tested, background = rarities.min(axis=1)
+    log_null = float(log_ndtr(-math.sqrt(2 * background)))
+    return float(log_ndtr(-math.sqrt(2 * tested))), log_null
 
 
 class _Tail:
@@ -73,6 +78,26 @@ class _Tail:
         count, *centres = self.outcomes(scores)
         tested, null = self._fit.fit(np.array([[self._mu], [0.0]]), count, centres).deviance
         return (tested - null) / self._wanted - 1
+
+    def searched(self) -> Floats:
+        """Return the ends of a search from the observed outcome, and of one from a coarse grid."""
+        found = self.descended(self.observed)
+        grid = np.maximum(self.centre + self.reach * _SURVEY, self.lowest)
+        apart = np.linalg.norm(grid - found, axis=0) > _APART
+        likelier = self.rarity(grid) < self.rarity(self.observed)
+        grid = grid[:, apart & likelier]
+        if grid.size and (grid := grid[:, self.surplus(grid) > 0]).size:
+            found = np.hstack([found, self.descended(grid[:, [self.rarity(grid).argmin()]])])
+        return found
+
+    def on_edge(self, scores: Floats) -> Floats:
+        """Return where the line from the expectation through a point near the edge crosses it."""
+        way = scores - self.centre
+        for _ in range(2):
+            here, ahead = self.surplus(self.centre + way * np.array([1, 1 - _SLACK]))
+            if abs(here) < 20 * (here - ahead):
+                way = way * (1 - _SLACK * here / (here - ahead))
+        return np.maximum(self.centre + way, self.lowest)
 
     def descended(self, start: Floats) -> Floats:
         """Return the likeliest outcome of the tail that is reached from one in it."""
