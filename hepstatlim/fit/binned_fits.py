@@ -119,7 +119,7 @@ class BinnedFits:
         x = np.minimum(np.maximum(start, problem.lower), problem.upper)
         known = known or Known(x, np.inf, np.inf)
         descend = partial(minimiser, self._tables, problem, x, self._point, self._work)
-        sifted = other_wells and self._work.lasting and not self.gave_up
+        sifted = other_wells and self._wells.sifted and not self.gave_up
         value = descend(other_wells and not sifted, known)
         if sifted and value < np.inf and self._wells.in_doubt(problem, x):
             value = descend(True, known)
@@ -152,14 +152,14 @@ class BinnedFits:
         """Yield scattered starts, unless the fit is shown to be the lowest.
 
         That proof takes variations to add. To be ``wary`` is not to trust it beside large factors,
-        unless there are many bins to tell them apart.
+        unless the model is too large for that.
         """
         problem = cast("Problem", at.state)
         movable = self._lower < self._upper
         movable[self.pois] = False
         off = np.flatnonzero(loose_factors(self._tables, movable) & (at.x == 0)).tolist()
         bounds = {i: (problem.lower[i], problem.upper[i]) for i in self.pois}
-        wary = wary and not (self.wild or self._work.lasting)
+        wary = wary and not (self.wild or self._wells.sifted)
         doubt = self._wells.in_doubt(problem, at.x)
         doubt |= wary and has_large_factors(self._tables, movable)
         for start in scattered(self._tables, at.x, problem.centres, movable, other_wells=doubt):

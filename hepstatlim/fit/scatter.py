@@ -48,8 +48,9 @@ def loose_factors(tables: Tables, movable: Flags) -> Flags:
 
 
 def has_large_factors(tables: Tables, movable: Flags) -> bool:
-    """Return whether a parameter changes a factor by over a fifth per standard deviation."""
-    return bool((_sizes(tables)[movable] > _LARGE).any())
+    """Return whether all its factors together leave some sample uncertain by over a fifth."""
+    squares = (_logarithms(tables) * movable[tables.factors[0]]) ** 2
+    return bool((np.bincount(tables.factors[2], squares) > _LARGE**2).any())
 
 
 def wild_parameters(tables: Tables, movable: Flags) -> int:
@@ -59,9 +60,12 @@ def wild_parameters(tables: Tables, movable: Flags) -> int:
 
 def _sizes(tables: Tables) -> Floats:
     size = np.zeros(tables.kinked.size)
-    logarithms = abs(tables.factor_table[:, :2]).sum(axis=1) * (tables.factors[1] != LINEAR)
-    np.maximum.at(size, tables.factors[0], logarithms)
+    np.maximum.at(size, tables.factors[0], _logarithms(tables))
     return size
+
+
+def _logarithms(tables: Tables) -> Floats:
+    return abs(tables.factor_table[:, :2]).sum(axis=1) * (tables.factors[1] != LINEAR)
 
 
 @cache

@@ -15,6 +15,7 @@ from hepstatlim.fit.kernels.solver import solve
 from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.interpolation import LINEAR
 
+_PLENTY = 2000  # descents
 _LEAST_MOVE = 0.3  # a shorter one would drown in those of the other parameters
 
 
@@ -23,13 +24,15 @@ class Wells:
 
     def __init__(self, tables: Tables, point: Point, work: Curvature) -> None:
         self._tables, self._point, self._work = tables, point, work
+        self.sifted = work.lasting and work.descents[0] < _PLENTY
+        """Whether the model is too large to try them all. Sifting loses a few true wells too."""
 
     def in_doubt(self, problem: Problem, x: Floats) -> bool:
         """Return whether a minimum has other wells. Mark those that all searches can pass over."""
         tables, point, work = self._tables, self._point, self._work
         deviance(tables, problem, x, point)
         found = find_wells(tables, problem, x, point, work)
-        if not (found and work.lasting and work.reusable[0]):
+        if not (found and self.sifted and work.reusable[0]):
             return found > 0
         owners = work.wells[:found, 0].astype(int)
         moves = work.wells[:found, 1] - x[owners]

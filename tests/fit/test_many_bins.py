@@ -56,7 +56,8 @@ def test_one_sided_variations_miss_no_minimum_that_a_tenth_of_starts_reach(seed)
     assert found.deviance < np.quantile(deviances, 0.1) + 1e-4
 
 
-def test_wells_that_the_bins_rule_out_start_no_search():
+def test_wells_that_the_bins_rule_out_start_no_search(monkeypatch):
+    monkeypatch.setattr(arrays, "_SEARCHING", 0.0)  # as in a far larger model
     likelihood = BinnedLikelihood(many_bins(2, events=1e4, size=0.01, modes=100))
     fit = likelihood.minimize(likelihood.observed, likelihood.starts(None), {})
     assert next(likelihood.other_starts(fit), None) is None

@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from loky import ProcessPoolExecutor
+from scipy.optimize import brentq
+from scipy.special import gammaln, xlogy
 
 import hepstatlim as hsl
 from hepstatlim import Counting, Measured
@@ -148,3 +150,25 @@ def test_prefit_toys_reach_a_deep_deficit():
 
 def test_an_empty_interval_says_so():
     assert hsl.interval(Counting(1, 10), calculator="toys", statistic="t", toys=200).pieces == ()
+
+
+@pytest.mark.parametrize("n", [30, 50])
+def test_the_error_with_a_two_sided_statistic_is_that_of_a_continuous_count(n):
+    def continuous(n):
+        """CLs from both tails of t-tilde, with the Poisson sum as an integral."""
+
+        def tail(mu, true):
+            counts = np.linspace(0, 150, 30001)
+            t = deviance(counts, 40 + mu) - deviance(counts, np.maximum(counts, 40))
+            seen = deviance(n, 40 + mu) - deviance(n, max(n, 40))
+            return np.exp(xlogy(counts, 40 + true) - true - gammaln(counts + 1))[t >= seen].sum()
+
+        return brentq(lambda mu: tail(mu, mu) / tail(mu, 0) - 0.05, max(n - 38, 3), 50)
+
+    def deviance(n, mean):
+        return 2 * (mean - n + xlogy(n, n / mean))
+
+    model, options = Counting(n, Measured(40, 0.5)), {"calculator": "toys", "statistic": "t-tilde"}
+    slope = (continuous(n + 1) - continuous(n - 1)) / 2
+    limit = hsl.upper_limit(model, workers=1, **options, **PROFILED)
+    assert limit.components["counts"] == pytest.approx(slope * max(n, 40) ** 0.5, abs=0.6)

@@ -8,7 +8,7 @@ them again.
 import math
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 from hepstatlim.methods.toys.crossing import Target
 from hepstatlim.methods.toys.ensembles import Frequentist
@@ -26,13 +26,15 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     ensemble, bins = pool.ensemble, pool.ensemble.experiment.laws.bins
     direction = pool.statistic.observed_slopes(mu)
     along = pool.toys.data @ direction  # the statistic, to first order
-    inside = pool.in_tail(mu)
+    inside = pool.in_tail(mu) & ~pool.in_far_tail(mu)
+    near, far_edge = _far_tail(pool, mu)
     # Hybrid weights follow the Poisson noise, which a wide prior dwarfs: a tangent would be noisy.
     step = mu * (1e-3 if isinstance(ensemble, Frequentist) else _HYBRID_STEP)
     rise = np.diff([logsumexp(pool.log_weights(at)[inside]) for at in (mu - step, mu + step)])
-    in_mu, groups = float(rise[0]) / (2 * step), np.arange(pool.size) % _GROUPS
-    in_data, parts = np.zeros(direction.size), np.zeros((_GROUPS, direction.size))
-    for at, sign in ((mu, 1.0), (0.0, -1.0))[: 1 + target.ratio]:
+    in_mu, groups = near * float(rise[0]) / (2 * step), np.arange(pool.size) % _GROUPS
+    in_mu += far_edge * (pool.observed(mu + step) - pool.observed(mu - step)) / (2 * step)
+    in_data, parts = far_edge * direction, np.zeros((_GROUPS, direction.size))
+    for at, sign in ((mu, near), (0.0, -1.0))[: 1 + target.ratio]:
         weights = softmax(np.where(inside, pool.log_weights(at), -np.inf))
         if isinstance(ensemble, Frequentist):
             edge = _edge_slope(float(weights @ along), *ensemble.cumulants(direction, at))
@@ -47,6 +49,19 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     names = ensemble.experiment.likelihood.input_names
     slopes = dict(zip(names, (-in_data / in_mu).tolist(), strict=False))
     return slopes | {name: slopes[name] * move for name, move in _rescalings(model).items()}
+
+
+def _far_tail(pool: Pool, mu: float) -> tuple[float, float]:
+    """Return the near side's share of a tail, and what the far side adds to d ln P / d threshold.
+
+    The far side of a two-sided statistic is taken as Gaussian, since its edge moves with mu.
+    """
+    weights = softmax(pool.log_weights(mu))
+    far, whole = weights[pool.in_far_tail(mu)].sum(), weights[pool.in_tail(mu)].sum()
+    if far == 0:
+        return 1.0, 0.0
+    z = max(-float(ndtri(far)), 0.5)
+    return 1 - far / whole, -math.exp(-z * z / 2) / math.sqrt(8 * math.pi) / z / whole
 
 
 def _edge_slope(in_tail: float, mean: float, variance: float, third: float) -> float:
