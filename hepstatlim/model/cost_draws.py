@@ -25,7 +25,7 @@ class DrawnCounts(Counts):
 
     def means(self, x: Floats) -> Floats:
         """Return the means, which may be negative."""
-        return np.append(self._source.asimov(x), 0.0)
+        return np.append(self._source.signed_means(x), 0.0)
 
     def asimov(self, x: Floats) -> Floats:
         """Return the means that toys can be drawn from."""

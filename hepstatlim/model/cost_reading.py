@@ -87,7 +87,31 @@ def _binned(cost: Any, label: str, arguments: Arguments, space: Space) -> Term |
         probes = [space.response(means, space.start, i) for i in range(space.start.size)]
         if not all(math.isclose(means(x).sum(), counts.sum(), rel_tol=1e-12) for x in probes):
             return None
-    return Counts(label, counts, means, fixed_total=fixed_total)
+    term = Counts(label, counts, means, fixed_total=fixed_total)
+    if type(cost) is costs.ExtendedBinnedNLL and (cut := _cut_off(cost, arguments(space.start))):
+
+        def signed(x: Floats) -> Floats:
+            found = means(x)
+            return found if found.all() else found - np.ravel(cut(arguments(x))[used])
+
+        term.signed_means = signed
+    return term
+
+
+def _cut_off(cost: Any, start: list[float]) -> Callable[[list[float]], Floats] | None:
+    """Return how far below 0 each bin would be. iminuit cuts the steps of a CDF there."""
+
+    def times(sign: float) -> Any:
+        return costs.ExtendedBinnedNLL(
+            cost.n,
+            cost.xe,
+            lambda edges, *values: sign * cost.scaled_cdf(edges, *values),
+            name=names,
+        ).prediction
+
+    names = [f"x{i}" for i in range(len(start))]
+    with np.errstate(all="ignore"):  # with `use_pdf` the function is no CDF, and nothing is cut
+        return times(-1.0) if np.array_equal(times(1.0)(start), cost.prediction(start)) else None
 
 
 def _pearson(cost: Any, label: str, arguments: Arguments, space: Space) -> Term | None:

@@ -82,6 +82,8 @@ class Counts(Term):
         self, label: str, counts: Floats, means: Callable[[Floats], Floats], *, fixed_total: bool
     ) -> None:
         self.observed, self._means, self.fixed_total = counts, means, fixed_total
+        self.signed_means = means
+        """The means with their sign, where the cost itself cuts them at 0."""
         self.names = [f"count in {label}[{i}]" for i in range(self.binned(counts).size)]
 
     def asimov(self, x: Floats) -> Floats:
