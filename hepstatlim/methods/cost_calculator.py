@@ -12,6 +12,7 @@ from hepstatlim.fit.likelihood import Minimum, Ranges
 from hepstatlim.fit.profile import Profile, best_fit
 from hepstatlim.fit.roots import distance_to_rise
 from hepstatlim.methods.asymptotic_tests import AsymptoticTests
+from hepstatlim.methods.cost_counts import as_counts, with_uncertainties
 from hepstatlim.methods.fitting import fit_warnings
 from hepstatlim.methods.method import Ends
 from hepstatlim.model.arrays import Floats
@@ -20,10 +21,7 @@ from hepstatlim.model.cost import CostModel
 from hepstatlim.model.cost_draws import DrawnCounts
 from hepstatlim.model.cost_terms import Counts, Opaque
 from hepstatlim.model.errors import FitError, InputError
-from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.options import Options
-from hepstatlim.model.parameters import Parameter
-from hepstatlim.model.samples import Channel, Sample
 
 
 class CostTests(AsymptoticTests):
@@ -81,18 +79,16 @@ class CostTests(AsymptoticTests):
         """Return the parameters of the experiment without signal."""
         return self._generating_point(0.0)
 
+    @cached_property
     def counting(self) -> Model | None:
-        """Return the counts that the signal enters as a plain binned model, if there are any."""
+        """The counts that the signal enters as a binned model, if there are any."""
         terms = self._model.terms
-        if bins := sum(term.observed.size for term in terms if isinstance(term, Counts)):
+        if any(isinstance(term, Counts) for term in terms):
             null = self._asimov.at(0.0)
-            moved = null.x.copy()
-            moved[self._poi] = min(self._likelihood.distance(null, 4.0), self._reach)
-            signal = (self._likelihood.asimov(moved) - null.expected)[:bins] / moved[self._poi]
-            used = signal > 1e-9 * signal.max(initial=0.0)
-            return _counting(signal[used], null.expected[:bins][used]) if used.any() else None
+            strength = min(self._likelihood.distance(null, 4.0), self._reach)
+            return with_uncertainties(self._model, null.x, strength)
         hidden = [t.events for t in terms if isinstance(t, Opaque) and t.events is not None]
-        return _counting(np.ones(1), np.array([float(sum(hidden))])) if hidden else None
+        return as_counts(np.ones(1), np.array([float(sum(hidden))])) if hidden else None
 
     def _strength_for(self, separation: float) -> float:
         return separation * self._sigma
@@ -110,12 +106,6 @@ class CostTests(AsymptoticTests):
 
     def _by_input(self, slopes: Floats) -> dict[str, float]:
         return self._likelihood.by_input(slopes, self._best)
-
-
-def _counting(signal: Floats, background: Floats) -> Model:
-    counts = tuple(np.maximum(background, 0.0))
-    samples = Sample("signal", tuple(signal), (Linear("mu"),)), Sample("background", counts)
-    return Model((Channel("cost", samples, counts),), (Parameter("mu"),))
 
 
 class Fall:

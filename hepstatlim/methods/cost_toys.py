@@ -8,6 +8,8 @@ import numpy as np
 from hepstatlim.fit.cost_toys import DrawnLikelihood
 from hepstatlim.fit.laws import Laws
 from hepstatlim.methods.cost_calculator import CostTests
+from hepstatlim.methods.cost_counts import as_counts
+from hepstatlim.methods.reach import swamping_strength
 from hepstatlim.methods.toys.calculator import ToyCalculator
 from hepstatlim.methods.toys.experiment import Experiment, Fitter
 from hepstatlim.model.arrays import Floats
@@ -26,8 +28,8 @@ class CostToys(ToyCalculator):
     def __init__(self, model: CostModel, options: Options, *, with_band: bool) -> None:
         drawn = drawable(model, CostTests(drawable(model), options).background())
         formulae = CostTests(drawn, options)
-        counting = formulae.counting()
-        assert counting
+        assert formulae.counting
+        counting = as_counts(formulae.counting.signal_yields, formulae.counting.background_yields)
         experiment = _Experiment(drawn, counting, options)
         super().__init__(counting, options, with_band=with_band, given=(experiment, formulae))
         self.assumptions |= {"systematics": "profile", "asimov": options.asimov}
@@ -56,7 +58,18 @@ class _Experiment(Experiment):
         self.from_data = options.asimov == "postfit"
 
     def fitter(self, ranges: Floats, starts: Floats) -> Fitter:
-        return partial(self.likelihood.fit_toys, ranges, starts[0])
+        return partial(_fit_toys, self.likelihood, swamping_strength(self.model), ranges, starts[0])
 
     def piloted(self, fitter: Fitter, data: Floats) -> Fitter:
         return fitter
+
+
+def _fit_toys(
+    likelihood: DrawnLikelihood, swamping: float, ranges: Floats, typical: Floats, data: Floats
+) -> Floats:
+    """Fit toys. One whose efficiency is measured as 0 has no best signal, so it gets a ceiling."""
+    fits = likelihood.fit_toys(ranges, typical, data)
+    if (failed := np.isinf(fits[..., 0]).any(axis=1)).any():
+        ceiling = 10 * max(swamping, ranges[np.isfinite(ranges)].max())
+        fits[failed] = likelihood.fit_toys(np.minimum(ranges, ceiling), typical, data[failed])
+    return fits

@@ -10,7 +10,9 @@ from hepstatlim.methods.calculator import Calculator
 from hepstatlim.methods.cost_calculator import CostTests, Fall
 from hepstatlim.methods.cost_toys import CostToys
 from hepstatlim.methods.method import Ends, Method, Pieces, limit_pieces
-from hepstatlim.methods.selection import check_statistic, too_few_events
+from hepstatlim.methods.regularity import uncertainties
+from hepstatlim.methods.selection import against_formulae, check_statistic, too_few_events
+from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.cost_draws import drawable, obstacle_to_drawing
 from hepstatlim.model.cost_terms import Counts
@@ -19,6 +21,7 @@ from hepstatlim.model.options import ONE_SIDED, Options
 from hepstatlim.model.protocol import AnyModel
 
 _SPARSE = 200  # events, below which a fit may need the walls of a `drawable` model
+_BEARABLE = 0.35  # a relative uncertainty that the formulae still take, where there are no toys
 _OFFERED = {
     "method": (*ONE_SIDED, "likelihood"),
     "systematics": ("profile", None),
@@ -91,10 +94,11 @@ class CostMethod(Method):
             bounds = tuple(self._fall(model).warnings)
             return {"calculator": "asymptotic", "systematics": "profile", "warnings": bounds}
         calculator = self.calculator(model)
+        assert isinstance(model, CostModel)
         doubts: tuple[str, ...] = ()
-        counting = isinstance(calculator, CostTests) and calculator.counting()
-        if counting and (few := too_few_events(counting, self.options, discovery=discovery)):
-            doubts = (f"{few.split(' (')[0]}: the result may be too strong.",)
+        counting = isinstance(calculator, CostTests) and calculator.counting
+        if counting and (reason := _against_formulae(model, counting, self.options, discovery)):
+            doubts = (f"{reason.split(' (')[0]}: the result may be too strong.",)
         statistic = {"statistic": "q0"} if discovery else {}
         return {**calculator.assumptions, **statistic, "warnings": (*doubts, *calculator.warnings)}
 
@@ -117,21 +121,35 @@ class CostMethod(Method):
         return self._falls[model]
 
 
+def _against_formulae(
+    model: CostModel, counting: Model, options: Options, discovery: bool
+) -> str | None:
+    """Return why the formulae may be off, by the rules for binned models."""
+    if few := too_few_events(counting, options, discovery=discovery):
+        return few
+    if obstacle_to_drawing(model) and counting.nuisances:
+        found = uncertainties(counting, 2.0)
+        if max(found.signal, found.background) < _BEARABLE:
+            return None
+    reason = against_formulae(counting, options, discovery=discovery)
+    return reason and f"{reason} for the asymptotic formulae"
+
+
 def _formulae_or_toys(models: Sequence[CostModel], options: Options, discovery: bool) -> Options:
     """Return the options with the one calculator that serves the tests of all the models."""
-    few = obstacle = None
+    reason = obstacle = None
     for model in models:
         own = obstacle_to_drawing(model)
         sparse = any(isinstance(t, Counts) and t.observed.sum() < _SPARSE for t in model.terms)
-        counting = CostTests(drawable(model) if sparse and not own else model, options).counting()
+        counting = CostTests(drawable(model) if sparse and not own else model, options).counting
         obstacle = obstacle or own or (None if counting else "its signal is in no count of events")
-        few = few or (counting and too_few_events(counting, options, discovery=discovery))
-    if options.calculator == "auto" and not few:
+        reason = reason or (counting and _against_formulae(model, counting, options, discovery))
+    if options.calculator == "auto" and not reason:
         return replace(options, calculator="asymptotic")
     if obstacle:
         raise InputError(
-            f"{few + '. ' if few else ''}No toys can be drawn from this cost: {obstacle}. Build it "
-            "from ExtendedBinnedNLL, ExtendedUnbinnedNLL in one dimension and NormalConstraint, "
-            'or give calculator="asymptotic".'
+            f"{reason + '. ' if reason else ''}No toys can be drawn from this cost: {obstacle}. "
+            "Build it from ExtendedBinnedNLL, ExtendedUnbinnedNLL in one dimension and "
+            'NormalConstraint, or give calculator="asymptotic".'
         )
     return replace(options, calculator="toys")

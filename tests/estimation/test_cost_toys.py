@@ -6,6 +6,9 @@ import pytest
 from iminuit import cost
 
 import hepstatlim as hsl
+from hepstatlim.methods.unbinned import CostMethod
+from hepstatlim.model.errors import StatisticsWarning
+from hepstatlim.model.options import Options
 
 EVENTS = np.array([0.2, 0.5, 0.9, 1.3, 1.6, 2.4, 3.1, 3.9, 4.8, 5.25, 6.6, 8.7])
 
@@ -129,3 +132,58 @@ def test_toys_of_a_hidden_cost_are_refused():
     model = hsl.CostModel(lambda s: (s - 1) ** 2, poi="s", errordef=1)
     with pytest.raises(hsl.InputError, match="hides its data"):
         hsl.upper_limit(model, calculator="toys")
+
+
+def uncertain_bin(means, sigma, events=200):
+    counted = cost.ExtendedBinnedNLL([events], [0, 1], lambda x, s, k: means(s, k) * x)
+    constrained = counted + cost.NormalConstraint("k", 1, sigma)
+    return hsl.CostModel(constrained, poi="s", start={"k": 1}, limits={"k": (0, None)})
+
+
+def chosen(model):
+    return CostMethod.resolved([model], Options()).calculator
+
+
+def test_a_large_uncertainty_takes_toys_where_the_formulae_are_too_strong():
+    model = uncertain_bin(lambda s, k: s + 200 * k, 0.5)
+    counting = hsl.Counting(200, hsl.Measured(200, 100, "gaussian"))
+    wanted = hsl.upper_limit(counting, systematics="profile", calculator="exact", error=None)
+    found = hsl.upper_limit(model, error=None, workers=1)
+    assert found.calculator == "toys"
+    assert found.value == pytest.approx(wanted.value, rel=0.03)
+    with pytest.warns(StatisticsWarning, match="Uncertainties too large"):
+        assert hsl.upper_limit(model, calculator="asymptotic").value < 0.95 * wanted.value
+
+
+@pytest.mark.parametrize(("sigma", "wanted"), [(0.1, "asymptotic"), (0.2, "toys")])
+@pytest.mark.parametrize("means", [lambda s, k: s + 200 * k, lambda s, k: 1e-9 * s * k + 200])
+def test_auto_has_the_thresholds_of_binned_models(means, sigma, wanted):
+    assert chosen(uncertain_bin(means, sigma)) == wanted
+
+
+def test_sidebands_make_a_loose_constraint_harmless():
+    events = cost.ExtendedUnbinnedNLL(np.linspace(0, 10, 3000), flat)
+    loose = events + cost.NormalConstraint("b", 3000, 1500)
+    assert chosen(hsl.CostModel(loose, poi="s", start={"b": 3000})) == "asymptotic"
+
+
+def test_a_cost_without_toys_is_refused_only_for_a_very_large_uncertainty():
+    def model(sigma):
+        shares = cost.BinnedNLL(
+            [500, 500], [0, 1, 2], lambda x, s, k: np.interp(x, [0, 1, 2], [0, (1 + s * k) / 2, 1])
+        )
+        constrained = shares + cost.NormalConstraint("k", 1, sigma)
+        return hsl.CostModel(constrained, poi="s", start={"k": 1}, limits={"s": (0, 0.5)})
+
+    assert hsl.upper_limit(model(0.25)).calculator == "asymptotic"
+    with pytest.raises(hsl.InputError, match=r"Uncertainties too large.*No toys"):
+        hsl.upper_limit(model(0.45))
+
+
+def test_a_toy_whose_efficiency_is_measured_as_negative_is_fitted():
+    model = uncertain_bin(lambda s, k: s * k + 200, 0.35)
+    toys = CostMethod(Options(calculator="toys")).calculator(model).experiment
+    fitter = toys.fitter(np.array([[0.0, np.inf]]), np.array([[40.0, 1.0]]))
+    deviance, strength, _ = fitter(np.array([[260.0, 0.0, -0.3]]))[0, 0]
+    assert deviance == pytest.approx((0.3 / 0.35) ** 2, abs=0.02)
+    assert strength > 1000
