@@ -94,7 +94,7 @@ class _Fit:
         raise FitError("The fit that gives the variance of the counts failed. Use error=None.")
 
     def _deviance(self, x: Floats) -> float:
-        total = float(np.sum(self._roots(self.means(x), 0.0)[0] ** 2))
+        total = float(np.sum(self._residuals(x, 0.0) ** 2))
         return min(math.inf, total)  # also for NaN
 
     def _by_migrad(self, start: Floats) -> Floats:
@@ -103,14 +103,18 @@ class _Fit:
 
     def _descended(self, start: Floats, eased: float) -> OptimizeResult:
         return least_squares(
-            lambda x: self._roots(self.means(x), eased)[0],
+            self._residuals,
             start,
-            lambda x: self._jacobian(x, eased),
+            self._jacobian,
             (self._lower, self._upper),
             ftol=1e-6 if eased else 1e-10,
             xtol=1e-11,
             max_nfev=_MOST_STEPS,
+            args=(eased,),
         )
+
+    def _residuals(self, x: Floats, eased: float) -> Floats:
+        return self._roots(self.means(x), eased)[0]
 
     def _jacobian(self, x: Floats, eased: float) -> Floats:
         means, steps = self.means(x), _STEP * (1 + 1e-3 * abs(x))
