@@ -8,6 +8,7 @@ import hepstatlim as hsl
 from hepstatlim import Counting, Measured
 from hepstatlim.methods.neyman.hybrid import averaged_log_pmf
 from hepstatlim.methods.priors import prior_values
+from hepstatlim.methods.profiled.calculator import ProfiledCount
 from hepstatlim.model.parameters import Constraint, Parameter
 
 
@@ -93,6 +94,22 @@ def test_a_deficit_too_deep_to_sum_has_the_limit_of_the_sum(n, b, sigma):
     signal, null = summed_log_tails(n, b, sigma, limit.value)
     assert signal - null == pytest.approx(np.log(0.05), rel=2e-3)
     assert limit.calculator == "asymptotic"
+
+
+def test_ln_cls_falls_evenly_after_a_deficit_of_thousands_of_standard_deviations():
+    """Each signal event costs about 1 - n / b, at the background b that the fit leaves."""
+    n, rate = 5e8, np.log1p(1e-4)
+    b = optimize.brentq(lambda b: (b - n) * rate**2 + np.log(b / 1e9), n, 1e9)
+    tests = ProfiledCount(Counting(n, Measured(1e9, 1e5)))
+    falls = [-np.subtract(*tests.tails(mu)) / mu for mu in np.linspace(28, 29, 7)]
+    assert np.ptp(falls) < 5e-4 * falls[0]
+    assert falls[0] == pytest.approx(1 - n / b, rel=5e-3)
+
+
+@pytest.mark.parametrize(("b", "law"), [(1e6, "lognormal"), (1e9, "gaussian")])
+def test_no_events_on_a_huge_background_leave_a_limit(b, law):
+    model = Counting(0, b, Measured(1, 0.1, law))
+    assert 0 < ProfiledCount(model).limit(0.05, ratio=True) < 1
 
 
 def test_a_background_fitted_to_nothing_leaves_the_limit_of_no_events():

@@ -129,7 +129,7 @@ class ProfiledCount:
         signal, null = expected_data(fit.at(mu)), expected_data(fit.at(0.0))
         near_null = self._near_tail(mu, null) if fit.estimate < 0 else [null]
         if self._deep and _underflows(fit, near_null, null):
-            return _Found(Tails(*log_tails_far_out(fit, mu, signal, null)), summed=False)
+            return _Found(Tails(*log_tails_far_out(fit, mu)), summed=False)
         if fit.count > MANY:
             return _Found(Tails(*formulae.log_tails(root**2, _on_asimov(fit, mu))), summed=False)
         if root > DEEPEST:
@@ -140,7 +140,7 @@ class ProfiledCount:
         pairs = zip(tables, (signal, null), strict=True)
         tails = Tails(*(t.log_deficit(root, t.lattice.weights(true)) for t, true in pairs))
         if self._deep and tails.background == -math.inf:
-            return _Found(Tails(*log_tails_far_out(fit, mu, signal, null)), summed=False)
+            return _Found(Tails(*log_tails_far_out(fit, mu)), summed=False)
         return _Found(tails)
 
     def _near_tail(self, mu: float, true: Point) -> list[Point]:

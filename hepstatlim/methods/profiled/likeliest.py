@@ -14,7 +14,7 @@ from scipy.special import kl_div, log_ndtr
 
 from hepstatlim.methods.profiled.one_bin import OneBin
 from hepstatlim.methods.profiled.outcomes import Point
-from hepstatlim.methods.profiled.ratio import observed_data
+from hepstatlim.methods.profiled.ratio import expected_data, observed_data
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.densities import GAUSSIAN
 from hepstatlim.model.parameters import Constraint
@@ -22,6 +22,7 @@ from hepstatlim.model.parameters import Constraint
 _STEP, _APART = 1e-3, 3.0  # in standard deviations
 _SLACK = 1e-3  # of the statistic, which lets a search slide along outcomes that tie
 _RIVAL = 10.0  # how much lower the log probability of an outcome that matters can be
+_LONGEST = 50.0  # the units that a search spans, since shorter steps would drown in rounding
 _SURVEY = np.mgrid[-1:1:17j, -1:1:17j, -1:1:17j].reshape(3, -1)
 
 
@@ -34,12 +35,12 @@ def likeliest_in_tail(fit: OneBin, mu: float, true: Point) -> list[Point]:
     return [(count, first, second) for count, first, second in tail.outcomes(kept).T.tolist()]
 
 
-def log_tails_far_out(fit: OneBin, mu: float, signal: Point, null: Point) -> tuple[float, float]:
+def log_tails_far_out(fit: OneBin, mu: float) -> tuple[float, float]:
     """Return ln CLs+b and ln CLb by Laplace's method, about the likeliest outcome of each.
 
     The two integrals share their edge, so its curvature and the spacing of counts leave the ratio.
     """
-    tails = [_Tail(fit, mu, true) for true in (signal, null)]
+    tails = [_Tail(fit, mu, expected_data(fit.precisely_at(true))) for true in (mu, 0.0)]
     found = np.hstack([tail.on_edge(end[:, None]) for tail in tails for end in tail.searched().T])
     rarities = np.array([tail.rarity(found) for tail in tails])
     tested, background = rarities.min(axis=1)
@@ -102,14 +103,15 @@ class _Tail:
     def descended(self, start: Floats) -> Floats:
         """Return the likeliest outcome of the tail that is reached from one in it."""
         first = np.maximum(start, self.lowest + 1).ravel()  # nothing has a slope at a count of 0
-        value, slopes = _for_one_point(self.surplus)
+        unit = max(self.reach / _LONGEST, 1.0)
+        value, slopes = _for_one_point(lambda at: self.surplus(unit * at))
         in_tail = NonlinearConstraint(value, 0.0, np.inf, slopes)
-        value, slopes = _for_one_point(self.rarity)
-        box = (self.centre + self.reach * np.array([-1, 1])).tolist()
+        value, slopes = _for_one_point(lambda at: self.rarity(unit * at) / unit**2)
+        box = ((self.centre + self.reach * np.array([-1, 1])) / unit).tolist()
         found = minimize(
-            value, first, (), "SLSQP", slopes, bounds=box, constraints=in_tail, tol=1e-3
+            value, first / unit, (), "SLSQP", slopes, bounds=box, constraints=in_tail, tol=1e-3
         )
-        end = found.x[:, None]
+        end = unit * found.x[:, None]
         better = self.surplus(end) > -10 * _SLACK and self.rarity(end) < self.rarity(start)
         return end if better else start
 

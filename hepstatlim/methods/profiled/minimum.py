@@ -44,6 +44,7 @@ class Minimiser:
             else [(p.lower, p.upper)]
             for p, bent in zip(parameters, yields.bent, strict=True)
         ]
+        self._bounds = tuple((p.lower, p.upper) for p in parameters)
         self._boxes = list(product(*sides))
         self._surveys = {
             box: Survey(yields, self._constraints, box)
@@ -59,6 +60,13 @@ class Minimiser:
         deviance, mean, moving, pull, *x = best.reshape(6, *arrays[0].shape)
         if moving.any() and ((moving > 0) & (deviance < _HOPELESS)).any():
             raise FitError('The nuisances\' fit did not converge. Use calculator="asymptotic".')
+        return Fitted(deviance, x, mean, pull)
+
+    def polished(self, fit: Fitted, mu: float, count: float, centres: list[float]) -> Fitted:
+        """Return one data set's fit with all the digits that it can have."""
+        data, state = np.c_[[mu, count, *centres]], np.c_[[fit.pull, *fit.x]]
+        rows = self._steps.polished(data, state, self._bounds)
+        deviance, mean, _, pull, *x = rows.ravel().tolist()
         return Fitted(deviance, x, mean, pull)
 
     def _in_boxes(self, data: Floats) -> Floats:

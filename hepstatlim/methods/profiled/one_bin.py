@@ -53,7 +53,7 @@ class OneBin:
         if asimov:
             self.count, self.centres = asimov.mean, asimov.x
         self._fits: dict[float, Fitted] = {}
-        minimiser = Minimiser(self.yields, self.parameters)
+        self._minimiser = minimiser = Minimiser(self.yields, self.parameters)
         self.fit, self.constraint_deviance = minimiser.fit, minimiser.constraint_deviance
         self.saturated = float(self.constraint_deviance(self.centres, self.peak(self.centres)))
         """The least deviance over all signal strengths, negative ones included."""
@@ -75,6 +75,10 @@ class OneBin:
             deviance, x, mean, pull = self.fit(mu, self.count, self.centres)
             self._fits[mu] = Fitted(float(deviance), [*map(float, x)], float(mean), float(pull))
         return self._fits[mu]
+
+    def precisely_at(self, mu: float) -> Fitted:
+        """Return the same to the last digits, which the probability of a far outcome magnifies."""
+        return self._minimiser.polished(self.at(mu), mu, self.count, self.centres)
 
     def root(self, mu: float) -> float:
         """Return the root of the observed likelihood ratio t-tilde, negative below the best fit."""

@@ -47,7 +47,7 @@ class Search:
             return found
         if not self._sensitive or self._margin(start := self._outside(1, guess)) > 0:
             return math.inf
-        return next(self._crossings(start, _NEAREST * self._scale), 0.0)
+        return next(self._crossings(start, _NEAREST * min(self._scale, guess or math.inf)), 0.0)
 
     def ends(self) -> Ends:
         """Return the lowest and the highest accepted value of a test that accepts the best fit."""

@@ -73,6 +73,14 @@ class Steps:
                 break
         return self._rows(data, np.array([np.isin(np.arange(data.shape[1]), live), *state]))
 
+    def polished(self, data: Floats, state: Floats, box: Box) -> Floats:
+        """Return the `_rows` after further steps from a minimum, unless they leave it."""
+        moved = state.copy()
+        for _ in range(4):
+            self._step(data, moved, box)
+        state = np.where(self.weights @ (moved - state)[1:] ** 2 < 1e-5, moved, state)
+        return self._rows(data, np.array([0 * data[0], *state]))
+
     def _rows(self, data: Floats, found: Floats) -> Floats:
         """Return the rows deviance, mean, whether the fit still moves, pull and the nuisances."""
         x = list(found[2:])

@@ -127,7 +127,7 @@ def _linear(factor: Linear, x: Floats) -> Curve:
 
 def _norm(row: Floats, smooth: bool, x: Floats) -> Curve:
     rate = row[0] + row[1] * np.sign(x) if row[1] else row[0]
-    value = np.exp(rate * x)
+    value = np.exp(np.minimum(rate * x, 100))  # its fourth power is still a number
     outside = value, value * rate, value * rate**2
     return _joined(_polynomial((1.0, *row[2:])), x, outside) if smooth else outside
 
