@@ -72,6 +72,15 @@ def test_a_minimum_in_another_hollow_is_found():
     assert wanted - 0.1 < OneBin(model).fit(*data).deviance <= wanted
 
 
+def test_a_fit_follows_a_curved_wall_of_no_events():
+    varied = sample("v", [38.6], histosys("a", [18.1], [22.8]), normsys("b", 0.89, 1.58))
+    model = hsl.load(workspace(sr=([0], signal([1.0]), sample("b", [128.2]), varied)))
+    a = np.linspace(-7, -2.2, 10_001)  # the shift is straight there, and b must cancel the rest
+    b = np.log((190.9 + 128.2) / -(38.6 + a * (38.6 - 18.1))) / np.log(1.58)
+    wanted = np.min((a + 8.1) ** 2 + (b - 8.4) ** 2)
+    assert OneBin(model).fit(190.9, 0, [-8.1, 8.4]).deviance == pytest.approx(wanted, abs=1e-3)
+
+
 @pytest.mark.parametrize("model", BENT[:2])
 def test_every_outcome_of_a_sum_is_fitted(model):
     fit = OneBin(model)

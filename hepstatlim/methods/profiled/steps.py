@@ -59,6 +59,11 @@ class Steps:
             tried[:, 2] = tried[:, 1]  # a second step leads back into a curved valley
             moving |= self._step(left, tried[:, 2], box, damping)[0]
             tried[0, 0] = tried[0, 1]
+            if step > _FULL_STEPS:  # stiff steps return to a curved wall without moving along it
+                pull = tried[0, 2].copy()
+                for _ in range(2):
+                    self._step(left, tried[:, 2], box, 30 * (1 + damping))
+                tried[0, 2] = pull
             heights = self._heights(left, tried)
             lowest = heights.argmin(axis=0)
             state[:, live] = tried[:, lowest, np.arange(live.size)]
