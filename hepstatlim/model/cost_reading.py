@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,8 +111,11 @@ def _cut_off(cost: Any, start: list[float]) -> Callable[[list[float]], Floats] |
         ).prediction
 
     names = [f"x{i}" for i in range(len(start))]
-    with np.errstate(all="ignore"):  # with `use_pdf` the function is no CDF, and nothing is cut
-        return times(-1.0) if np.array_equal(times(1.0)(start), cost.prediction(start)) else None
+    # With `use_pdf` the function is no CDF and may refuse the edges, and nothing is cut.
+    with np.errstate(all="ignore"), suppress(ValueError):
+        if np.array_equal(times(1.0)(start), cost.prediction(start)):
+            return times(-1.0)
+    return None
 
 
 def _pearson(cost: Any, label: str, arguments: Arguments, space: Space) -> Term | None:
