@@ -8,27 +8,31 @@ from hepstatlim.analysis.inputs import Inputs
 from hepstatlim.analysis.schema import Prediction
 from hepstatlim.io import units
 from hepstatlim.io.root_objects import Curve, read_curve
-from hepstatlim.io.theory_table import read_theory_table
+from hepstatlim.io.theory_table import headed_unit, read_theory_table
 from hepstatlim.limit.theory import Theory
 from hepstatlim.model.errors import InputError
 
 
-def theory_unit(table: Prediction) -> str:
+def theory_unit(table: Prediction, inputs: Inputs) -> str:
     """Return the unit in which the theory is stated."""
     if (table.file is None) != bool(table.cross_section):
         raise InputError("Give either file or cross_section.")
     if table.unit is None and table.file is not None:
+        if not _in_root(table.file) and (
+            unit := headed_unit(inputs.file(table.file), table.columns)
+        ):
+            return unit
         raise InputError('Add the unit of the cross sections in the file, as in unit = "pb".')
     return table.unit or units.cross_section(table.cross_section[0]).unit
 
 
 def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: Inputs) -> Theory:
     """Return the theory in ``unit``. A list without masses of its own goes with ``masses``."""
-    stated = theory_unit(table)
+    stated = theory_unit(table, inputs)
     if table.file is None:
         _refuse(table, "band", "columns", source="a list of cross sections")
         curve = _listed(table, table.masses or masses, stated)
-    elif ".root:" in table.file or table.file.endswith(".root"):
+    elif _in_root(table.file):
         _refuse(table, "masses", "band", "columns", source="a ROOT object")
         curve = read_curve(*inputs.stored_object(table.file))
     else:
@@ -55,6 +59,10 @@ def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: I
         label=table.label,
         interpolation=table.interpolation,
     )
+
+
+def _in_root(file: str) -> bool:
+    return ".root:" in file or file.endswith(".root")
 
 
 def _listed(table: Prediction, masses: Sequence[float], unit: str) -> Curve:

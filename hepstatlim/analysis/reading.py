@@ -21,7 +21,7 @@ from hepstatlim.io.locating import located
 from hepstatlim.io.units import PICOBARNS
 from hepstatlim.limit.theory import Theory
 from hepstatlim.model.binned import Model
-from hepstatlim.model.checks import choice, finite, whole
+from hepstatlim.model.checks import as_list, choice, finite, whole
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.merging import merged
 from hepstatlim.model.options import Options
@@ -107,7 +107,7 @@ class Reading:
         self.document = document
         self.inputs = Inputs(self.path)
         with located(self.path):
-            self._defaults, self.unit, self.interpolation = _limit_table(document)
+            self._defaults, self.unit, self.interpolation = _limit_table(document, self.inputs)
             self.form = form = _form(document, self.inputs, work)
             self.masses = _chosen(form.masses, masses)
             self._norms = normalisations(document.systematics, form.processes, document.regions)
@@ -195,11 +195,11 @@ def _check_signal(models: dict[float, Model], document: ObjectDocument | SampleD
 
 
 def _limit_table(
-    document: ObjectDocument | SampleDocument,
+    document: ObjectDocument | SampleDocument, inputs: Inputs
 ) -> tuple[dict[str, Any], str, str | None]:
     """Return the options of the limit, its unit, and the interpolation between masses."""
     with located("theory"):
-        implied = theory_unit(document.theory) if document.theory else None
+        implied = theory_unit(document.theory, inputs) if document.theory else None
     implied = implied or document.analysis.luminosity.unit
     options = dict(document.limit)
     with located("limit"):
@@ -215,7 +215,7 @@ def _limit_table(
 
 
 def _chosen(known: Sequence[float], wanted: Iterable[float] | None) -> list[float]:
-    chosen = sorted(known if wanted is None else {finite(mass, "mass") for mass in wanted})
+    chosen = sorted(known if wanted is None else {finite(mass, "mass") for mass in as_list(wanted)})
     for mass in set(chosen).difference(known):
         offered = ", ".join(map(mass_text, sorted(known)))
         raise InputError(f"There is no mass {mass_text(mass)}. Choose from {offered}.")

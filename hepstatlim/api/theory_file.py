@@ -1,31 +1,29 @@
 """A theory from a table of its own, for models whose files carry none."""
 
-import re
 from pathlib import Path
 
 from hepstatlim.analysis.inputs import Inputs
 from hepstatlim.analysis.prediction import read_theory
 from hepstatlim.analysis.schema import Prediction
 from hepstatlim.io.checksums import checksum
-from hepstatlim.io.text_table import read_table
-from hepstatlim.io.theory_table import BANDS
-from hepstatlim.io.units import PICOBARNS
+from hepstatlim.io.theory_table import BANDS, headed_unit
 from hepstatlim.limit.theory import Theory
 from hepstatlim.model.checks import choice
 from hepstatlim.model.errors import InputError
 
 
 def theory_in_file(path: Path, unit: str | None, band: str | None) -> tuple[Theory, dict[str, str]]:
-    """Return the theory in a table that is in the unit of the limits, and the file's checksum."""
-    words = re.findall("[a-z]+", " ".join(read_table(path).headings or ()).lower())
-    for stated in (word for word in words if word in PICOBARNS and not unit):
+    """Return the theory in a table, in the unit of the limits, and the file's checksum."""
+    if path.suffix == ".root" or ".root:" in str(path):
+        raise InputError(f"{path} is no text table. Name it under [theory] in an analysis file.")
+    if (stated := headed_unit(path)) and not unit:
         raise InputError(
             f"{path} is in {stated}, but the limits are on a signal strength. If the models' "
             f'signal is that of 1 {stated}, give --unit {stated} (unit="{stated}" in Python).'
         )
     unit = unit or "pb"  # any unit leaves the numbers as they are
     keys = {"band": choice(band, BANDS, "theory_band")} if band else {}
-    table = Prediction.model_validate({"file": path.name, "unit": unit, **keys})
+    table = Prediction.model_validate({"file": path.name, "unit": stated or unit, **keys})
     try:
         theory = read_theory(table, (), unit, Inputs(path))
     except InputError as error:

@@ -114,7 +114,7 @@ def scan(
     interpolation
         spline, pchip, log-linear or linear. Default: the spline, unless it adds a crossing.
     theory
-        A table of mass and cross section, in the unit of the limits.
+        A table of mass and cross section, in the unit of its heading, or else of the limits.
     theory_band
         What its further columns hold: edges, errors or percent.
     theory_error

@@ -3,6 +3,8 @@
 import csv
 import math
 import re
+from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +25,10 @@ _THIN_SPACE = re.compile(r"(?<=\d)[\u00a0\u202f\u2009'](?=\d{3}(?!\d))")
 # A spreadsheet's failed cell, such as #N/A or #DIV/0!, must not hide its row as a comment.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_SAME_HEADING = re.compile(r"[\[(]|sections?\b", re.IGNORECASE)
+_UNIT_OR_RULE = re.compile(r"\W*([kmgt]ev|[munpfaµμ]b)?\W*", re.IGNORECASE)
+_QUOTED_ROW_NAME = re.compile(r'"\d+"[^"]+')
 
 
 class Table(NamedTuple):
@@ -55,7 +61,7 @@ class Table(NamedTuple):
                     f"{where} could have a decimal mark or a thousands separator. "
                     "Write every number as in 1234.5."
                 )
-            numbers.append(float(cell.lower().replace(",", ".").replace("d", "e")))
+            numbers.append(_number(cell))
             if math.isinf(numbers[-1]):
                 raise InputError(f"{where} is too large. Correct it.")
         return np.array(numbers)
@@ -63,6 +69,8 @@ class Table(NamedTuple):
 
 def read_table(path: Path) -> Table:
     """Read the rows from the first line of numbers on. A # starts a comment."""
+    if path.suffix.lower() in _SPREADSHEETS:
+        raise InputError(f"{path} is a spreadsheet. Export it as CSV, and give that file.")
     lines = read_text(path, limits.TABLE_BYTES).replace("\N{MINUS SIGN}", "-").splitlines()
     bodies = [_COMMENT.split(line, maxsplit=1)[0] for line in lines]
     separator = _separator(bodies)
@@ -76,12 +84,17 @@ def read_table(path: Path) -> Table:
     limits.TABLE_COLUMNS.check(width, path)
     first = next(n for n, row in rows.items() if n == numeric[0] or _is_damaged(row, width))
     above = [rows.get(n) or _cells(lines[n - 1].strip("# "), separator) for n in range(1, first)]
-    headings = next((row for row in reversed(above) if _filled_width(row) == width), [])
     data = {
         line: (row + [""] * width)[:width]
         for line, row in rows.items()
-        if line >= first and row != headings
+        if line == first or (line > first and (_holds_numbers(row) or row not in above))
     }
+    titles = [_as_headings(row, separator) for row in reversed(above) if any(row)]
+    headings = _headings(titles, width, len(rows[first]))
+    # R's write.table and a printed DataFrame put no heading over their row names.
+    if not headings and titles and _filled_width(titles[0]) == width - 1 > 1:
+        named = _QUOTED_ROW_NAME.fullmatch(bodies[first - 1]) or looks_like_index(data.values(), 0)
+        headings = ["", *titles[0]] if named else []
     cells = [cell for row in data.values() for cell in row if _NUMBER.fullmatch(cell)]
     decimal_comma = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
     used = [index for index in range(width) if any(row[index] for row in data.values())]
@@ -91,6 +104,52 @@ def read_table(path: Path) -> Table:
         {line: [row[index] for index in used] for line, row in data.items()},
         decimal_comma,
     )
+
+
+def counts_rows(rows: Collection[list[str]], column: int) -> bool:
+    """Whether a column counts several rows, from 0 or from 1."""
+    cells = [row[column] for row in rows]
+    return len(rows) > 1 and cells in ([str(n + s) for n in range(len(rows))] for s in (0, 1))
+
+
+def looks_like_index(rows: Collection[list[str]], column: int) -> bool:
+    """Whether a column counts the rows, and the next one rises as masses do."""
+    beside = [row[column + 1] for row in rows]
+    return (
+        counts_rows(rows, column)
+        and all(map(_NUMBER.fullmatch, beside))
+        and all(a < b for a, b in pairwise(map(_number, beside)))
+    )
+
+
+def _number(cell: str) -> float:
+    return float(cell.lower().replace(",", ".").replace("d", "e").rstrip("% "))
+
+
+def _headings(titles: list[list[str]], width: int, cells: int) -> list[str]:
+    """Return the headings among the lines above the numbers, which come nearest first."""
+    fitting = [
+        row
+        for row in titles
+        if _filled_width(row) == width or (len(row) == cells >= width and sum(map(bool, row)) > 1)
+    ]
+    if fitting[1:] and all(map(_UNIT_OR_RULE.fullmatch, fitting[0])):
+        pairs = zip(fitting[1], fitting[0], strict=False)
+        return [f"{name} {unit.strip('-=:')}".strip() for name, unit in pairs]
+    return fitting[0] if fitting else []
+
+
+def _as_headings(row: list[str], separator: str) -> list[str]:
+    """Return a line's cells as headings. Between spaces, "Cross section [pb]" is one."""
+    if separator != " ":
+        return row
+    joined = row[:1]
+    for cell in row[1:]:
+        if _SAME_HEADING.match(cell):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
 
 
 def _separator(lines: list[str]) -> str:

@@ -7,18 +7,27 @@ from pathlib import Path
 import numpy as np
 
 from hepstatlim.io.root_objects import Curve
-from hepstatlim.io.text_table import Table, read_table
-from hepstatlim.model.errors import InputError, nearest
+from hepstatlim.io.text_table import read_table
+from hepstatlim.io.theory_columns import (
+    ERROR,
+    chosen_columns,
+    named_columns,
+    unit_in,
+    without_band,
+)
+from hepstatlim.io.units import conversion
+from hepstatlim.model.errors import InputError
 
 BANDS = ("edges", "errors", "percent")
 
-_MASS = re.compile(r"mass|^m(?![a-z])|[gtm]ev(?![a-z])", re.IGNORECASE)
-_VALUE = re.compile(r"sigma|xs|cross|(?<![a-z])[npfa]b(?![a-z])", re.IGNORECASE)
-_DOWN = re.compile(r"down|low|min|(?<![a-z])(lo|dn)$|^-|-$", re.IGNORECASE)
-_UP = re.compile(r"up|high|max|plus|(?<![a-z])hi$|^\+|\+$", re.IGNORECASE)
-_ERROR = re.compile(r"err|unc|delta|rel|%", re.IGNORECASE)
-_NUMBER_OR_UNIT = re.compile(r"[+-]?[.,]?\d|([npfa]b|[gtm]ev|%)$", re.IGNORECASE)
-_UNIT = re.compile(r"(?<![a-z])[munpfa]b(?![a-z]| ?=)", re.IGNORECASE)  # mb = is a mass
+_PERCENT = re.compile(r"(?<![\d ]) *%|percent", re.IGNORECASE)  # not the level in "68% CL"
+
+
+def headed_unit(path: Path, columns: Sequence[str | int] = ()) -> str | None:
+    """Return the unit that a table's headings give its cross sections."""
+    table = read_table(path)
+    chosen = chosen_columns(table, columns)[1:] if table.headings else []
+    return next(filter(None, (unit_in(table.headings[index]) for index in chosen)), None)
 
 
 def read_theory_table(
@@ -30,10 +39,9 @@ def read_theory_table(
     ``"percent"``. ``columns`` picks them by heading, or by number from 1.
     """
     table = read_table(path)
-    chosen = [_column(table, column) for column in columns] or _by_heading(table)
-    headings = [table.headings[index] for index in chosen] if table.headings else ["", ""]
-    stated = _UNIT.search(headings[1].casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
-    if stated and stated[0] != unit:
+    chosen = chosen_columns(table, columns)
+    headings = [table.headings[index] if table.headings else "" for index in chosen]
+    if unit_in(headings[1]) not in (None, unit):
         raise InputError(
             f"{path} has the heading {headings[1]!r}, but the unit is given as {unit!r}. "
             "Correct one of them."
@@ -43,16 +51,18 @@ def read_theory_table(
         if band:
             raise InputError(f"{path} has no columns for a band. Add them, or remove band.")
         return Curve(masses, values, np.zeros_like(values), np.zeros_like(values))
-    down, up = spread[0], spread[-1]
-    if any(row[index].endswith("%") for row in table.rows.values() for index in chosen[2:]):
+    down, up = (spread[i] * conversion(unit_in(headings[2:][i]), unit) for i in (0, -1))
+    cells = (row[index] for row in table.rows.values() for index in chosen[2:])
+    if any(cell.endswith("%") for cell in cells) or _PERCENT.search(headings[-1]):
         if band not in (None, "percent"):
             raise InputError(f'{path} gives its band in percent. Set band = "percent".')
         band = "percent"
     enclosed = (down >= 0) & (np.minimum(down, up) <= values) & (values <= np.maximum(down, up))
-    if band is None and (len(spread) < 2 or not enclosed.all() or _ERROR.search(headings[-1])):
+    if band is None and (len(spread) < 2 or not enclosed.all() or ERROR.search(headings[-1])):
         raise InputError(
-            f'{path} does not say what follows the cross section. Set band = "errors" (in {unit}), '
-            '"percent" or "edges", or pick the mass and the value with columns = [1, 2].'
+            f"{path} does not say what is in {named_columns(table, chosen[2:])}, beside the cross "
+            f'section. For a band, set band = "errors" (in {unit}), "percent" or "edges". '
+            f"Otherwise remove it. {without_band(*chosen[:2])}"
         )
     if band in ("errors", "percent"):
         if (up < 0).any() and (down > 0).any():
@@ -65,45 +75,3 @@ def read_theory_table(
             'two edges. Correct the line, or set band = "errors" or "percent".'
         )
     return Curve(masses, values, values - np.minimum(down, up), np.maximum(down, up) - values)
-
-
-def _column(table: Table, column: str | int) -> int:
-    if isinstance(column, int):
-        if not 1 <= column <= table.width:
-            raise InputError(f"{table.path} has the columns 1 to {table.width}, not {column}.")
-        return column - 1
-    if table.headings.count(column) != 1:
-        raise InputError(
-            f"{table.path} has no single column {column!r}. {nearest(column, table.headings)}"
-        )
-    return table.headings.index(column)
-
-
-def _holds_remarks(table: Table, column: int) -> bool:
-    """Whether a column is all words. One of units is not, since ignoring it could misread."""
-    return not any(_NUMBER_OR_UNIT.match(row[column]) for row in table.rows.values())
-
-
-def _by_heading(table: Table) -> list[int]:
-    """Order the columns as mass, value, down, up: by heading where that tells, else as they are."""
-    left = [index for index in range(table.width) if not _holds_remarks(table, index)]
-    width = len(left)
-    if not 2 <= width <= 4:
-        raise InputError(
-            f"{table.path} has {width} columns. Pick mass, value and optionally down and up "
-            "by heading or number, as in columns = [1, 2]."
-        )
-
-    def take(pattern: re.Pattern[str], default: int, unless: re.Pattern[str]) -> int:
-        headings = {i: table.headings[i] for i in left} if table.headings else {}
-        found = [i for i, heading in headings.items() if pattern.search(heading)]
-        found = found if len(found) == 1 else [i for i in found if not unless.search(headings[i])]
-        return left.pop(left.index(found[0]) if len(found) == 1 else default)
-
-    mass = take(_MASS, 0, unless=_VALUE)
-    if width == 4:
-        up = take(_UP, -1, unless=_DOWN)
-        down = take(_DOWN, -1, unless=_UP)
-        return [mass, *left, down, up]
-    error = [take(_ERROR, -1, unless=_UNIT)] if width == 3 else []
-    return [mass, *left, *error]
