@@ -176,7 +176,7 @@ def correlations(
                 axes.text(column, row, text, ha="center", va="center", size=0.85 * size, c=colour)
         part = f"{len(kept)} of {len(matrix)} parameters" * (len(kept) < len(matrix))
         bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.025, 0, 0.04, 1)))
-        bar.set_label(joined("Correlation [%]", data_note(result).lower(), part), size="small")
+        bar.set_label(joined("Correlation [%]", data_note(result), part), size="small")
     return axes
 
 
