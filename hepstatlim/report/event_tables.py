@@ -45,7 +45,7 @@ def signal_by_bin(result: LimitSet) -> Table:
     """Return the nominal signal in each bin at each point."""
     where, keys = _bins(result, range(len(result.yields)))
     signal = [result.yields[point][channel].signal[i] for point, channel, i in where]
-    caption = f"The signal events expected in each bin, for {_unit_signal(result)}."
+    caption = f"The signal events expected in each bin, for {unit_signal(result)}."
     return Table("signal_yields", "Signal yields", caption, keys, [Column("Signal", signal)])
 
 
@@ -61,7 +61,7 @@ def signal_by_channel(result: LimitSet) -> Table:
     return Table(
         "signal_yields",
         "Signal yields",
-        f"The signal events expected in each channel, for {_unit_signal(result)}.",
+        f"The signal events expected in each channel, for {unit_signal(result)}.",
         place_columns(result),
         [column for column in columns if any(column.cells)],
     ).upright("Channel")
@@ -123,7 +123,8 @@ def _bins(
     return where, [*keys, Column("Range", ranges)] if any(edges) else keys
 
 
-def _unit_signal(result: LimitSet) -> str:
+def unit_signal(result: LimitSet) -> str:
+    """Return what the nominal signal is normalised to."""
     return (
         f"a cross section of 1 {closed(result.unit)}" if result.unit else "a signal strength of 1"
     )

@@ -18,7 +18,7 @@ from hepstatlim.model.arrays import Floats
 from hepstatlim.model.formatting import percent
 from hepstatlim.model.options import BAND
 from hepstatlim.report.labels import as_root
-from hepstatlim.report.limit_tables import place_columns
+from hepstatlim.report.limit_tables import place_columns, place_label
 from hepstatlim.report.naming import file_names
 from hepstatlim.report.root_yields import events_in
 from hepstatlim.report.table import Column
@@ -131,7 +131,7 @@ def _by_point(result: Scan | Grid) -> Objects:
 
 
 def _yields(result: Scan | Grid, at: int) -> Objects:
-    channels = result.yields[at] if result.yields else {}
+    channels, point = result.yields[at] if result.yields else {}, place_label(result, at)
     for folder, (channel, yields) in zip(file_names(channels), channels.items(), strict=True):
         bins: list[Any] = [hist.axis.Regular(size := len(yields.signal), 0, size, label="Bin")]
         if yields.edges:
@@ -140,7 +140,7 @@ def _yields(result: Scan | Grid, at: int) -> Objects:
         keys = file_names(sample.name for sample in samples)
         for key, (name, remark, values, variances) in zip(keys, samples, strict=True):
             if values is not None:
-                title = as_root(literal(f"{name} in {channel}")) + remark
+                title = as_root(f"{literal(f'{name} in {channel}')} at {point}{remark}")
                 yield f"yields/{folder}/{key}", _histogram(bins, title, values, variances)
 
 

@@ -14,6 +14,7 @@ from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
 from hepstatlim.model.samples import Channel, Sample
 from hepstatlim.model.yield_results import Stack
+from hepstatlim.report.event_tables import unit_signal
 
 
 class Events(NamedTuple):
@@ -36,8 +37,11 @@ def events_in(result: LimitSet, at: int, channel: str) -> Iterator[Events]:
     with suppress(InputError):  # too many parameters, which must not cost the report
         errors = _errors(model, channel, result.unit) if isinstance(model, Model) else []
     remark = ", nominal" if errors else ", nominal, errors unknown"
-    for (name, values), own in zip(samples, errors or [0.0] * len(samples), strict=True):
-        yield Events(name, remark, values, np.square(own))
+    remarks = [f", for {unit_signal(result)}{remark}", *[remark] * len(yields.backgrounds)]
+    for (name, values), text, own in zip(
+        samples, remarks, errors or [0.0] * len(samples), strict=True
+    ):
+        yield Events(name, text, values, np.square(own))
 
 
 def _errors(model: Model, name: str, unit: str | None) -> list[ArrayLike]:

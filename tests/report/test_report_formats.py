@@ -156,7 +156,9 @@ def test_the_root_file_of_a_scan():
         assert file["covariance"].values().ravel() == pytest.approx([0.01, 0.04, 0.04, 0.16])
         assert file["yields/SR/data"].values().tolist() == [3, 4]
         assert file["yields/SR/data_2"].values().tolist() == [1.5, 2.5]
-        assert file["yields/SR/signal"].title == "signal in SR, nominal, errors unknown"
+        assert file["yields/SR/signal"].title == (
+            "signal in SR at Mass = 1 GeV, for a signal strength of 1, nominal, errors unknown"
+        )
 
 
 def test_the_samples_in_the_root_file_have_their_errors():
