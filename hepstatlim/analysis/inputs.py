@@ -38,6 +38,8 @@ class Inputs:
     def file(self, name: str) -> Path:
         """Return the path of one local file."""
         path = self._path(name)
+        if os.path.isdir(path):  # noqa: PTH112
+            raise InputError(f"{path} is a folder. Name a file in it.")
         if not os.path.isfile(path):  # noqa: PTH113, as Path.is_file raises on an overlong name
             raise InputError(f"There is no file {path}. {self._advice(name)}")
         self._used[Path(name).as_posix()] = path
@@ -55,6 +57,9 @@ class Inputs:
             wanted = os.path.expanduser(pattern)  # noqa: PTH111
             names = glob.glob(wanted, root_dir=self._folder, recursive=True)  # noqa: PTH207
             for name in sorted(names) or [pattern]:
+                if os.path.isdir(folder := self._path(name)):  # noqa: PTH112
+                    within = (Path(name) / "*.root").as_posix()
+                    raise InputError(f'{folder} is a folder. Give its files, as in "{within}".')
                 path = self.file(name)
                 found.setdefault(path.resolve(), path)
         return list(found.values())

@@ -51,6 +51,7 @@ def load(
         XML is read as ROOT reads it, unless this is such a mapping or ``"pyhf"``.
     """
     if not isinstance(source, str | PathLike | dict):
+        refuse_bare_cost(source)
         raise InputError(
             f"Expected a model, a file name or a parsed workspace, not {source!r:.60}."
         )
@@ -101,6 +102,15 @@ def as_model(source: Source) -> Model:
             "hypotest, significance, fit and scan."
         )
     return source if isinstance(source, Model) else load(source)
+
+
+def refuse_bare_cost(source: object) -> None:
+    """Refuse a cost function, or a Minuit with one, that was given in place of a model."""
+    if callable(source) or hasattr(source, "fcn"):
+        raise InputError(
+            f"A {type(source).__name__} is not a model. Wrap a cost function as in "
+            'CostModel(cost, poi="mu", start={...}), which names its parameter of interest.'
+        )
 
 
 def _analysis_model(path: Path, mass: float | None) -> Model:

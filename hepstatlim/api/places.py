@@ -10,11 +10,12 @@ import numpy as np
 
 from hepstatlim.api.formats import check_workspace_size
 from hepstatlim.api.loading import naming, parsed
-from hepstatlim.api.sources import Keywords, expanded, opened
+from hepstatlim.api.sources import Keywords, expanded, listed_masses, opened
 from hepstatlim.io.checksums import checksums_of_reading
 from hepstatlim.io.input_limits import within_limits
 from hepstatlim.io.locating import located
 from hepstatlim.io.pyhf_json import Known, read_workspace
+from hepstatlim.io.text_files import file_status
 from hepstatlim.limit.assembly import spoken
 from hepstatlim.limit.slicing import Place, sliced
 from hepstatlim.model.checks import finite
@@ -68,7 +69,7 @@ def from_models(
     cache: "CacheOption",
 ) -> Placed:
     """Open a file or a mapping. The coordinates of a mapping by tuples are named m1, m2, ..."""
-    source = expanded(source)
+    source, masses = expanded(source), listed_masses(masses, options)
     if not (isinstance(source, Mapping) and any(isinstance(key, tuple) for key in source)):
         if where is not None:
             raise InputError("where slices points that have several coordinates. Leave it out.")
@@ -95,10 +96,13 @@ def from_patchset(
     """Apply each patch to a workspace, whose samples are read once for all."""
     from hepstatlim.io.pyhf_patches import patched, placed_patches
 
+    masses = listed_masses(masses, options)
     Options.parse(options)  # a wrong option must not wait for the files
     is_json = not isinstance(source, str | PathLike) or Path(source).suffix.lower() in _JSON
     with checksums_of_reading() as checksums:
         workspace, content = parsed(source) if is_json else None, parsed(patchset)
+    if not is_json:
+        file_status(Path(source))
     if not (isinstance(workspace, dict) and "channels" in workspace):
         raise InputError(
             "A patch set needs its background-only pyhf workspace as the source, as in "

@@ -7,11 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepstatlim.api.loading import DATACARD_SUFFIXES, FilePath, load
+from hepstatlim.api.loading import DATACARD_SUFFIXES, FilePath, load, refuse_bare_cost
 from hepstatlim.io.checksums import checksums_of_reading
+from hepstatlim.io.text_files import file_status
 from hepstatlim.limit.assembly import spoken
 from hepstatlim.model.binned import Model
-from hepstatlim.model.checks import finite
+from hepstatlim.model.checks import as_list, finite
 from hepstatlim.model.cost import CostModel
 from hepstatlim.model.errors import InputError
 from hepstatlim.model.options import Options
@@ -38,6 +39,7 @@ def opened(
     several_masses: bool = False,
 ) -> tuple[dict[Any, Model | CostModel], dict[str, str], "Analysis | None"]:
     """Return the models by mass, the checksums of their files, and any analysis behind them."""
+    masses = listed_masses(masses, options)
     reading = {
         "workers": options.get("workers"),
         "executor": options.get("executor"),
@@ -55,6 +57,9 @@ def opened(
             models = _card_models(source, masses, keywords)
         return models, checksums, None
     if not is_analysis_file(source):
+        refuse_bare_cost(source)
+        if isinstance(source, str | PathLike):
+            file_status(Path(source))
         raise InputError(
             f"Cannot scan {source!s:.200}. Give an analysis file (.toml), a datacard with $MASS, "
             f"a path with {MASS}, a workspace with its patchset, or in Python a mapping from mass "
@@ -64,6 +69,13 @@ def opened(
     blind = given.blind and not given.control  # the file knows only its own control regions
     analysis = analysis_in(source, masses, blind=blind, **reading)
     return dict(analysis.models), dict(analysis.checksums), analysis
+
+
+def listed_masses(masses: object, options: Mapping[str, Any]) -> list[Any] | None:
+    """Return one mass or several as a list, and refuse the option of `load` in their place."""
+    if "mass" in options:
+        raise InputError(f"A scan takes masses=, not mass=. Give masses={options['mass']!r:.60}.")
+    return None if masses is None else as_list(masses)
 
 
 def models_by_mass(
@@ -77,7 +89,8 @@ def models_by_mass(
 
     With ``several_masses`` the keys are tuples, and a file that needs a mass gets the first.
     """
-    for mass in set(() if masses is None else masses) - source.keys():
+    masses = listed_masses(masses, {})
+    for mass in set(masses or ()) - source.keys():
         raise InputError(f"masses: there is no model at {mass}. Choose from {list(source)}.")
     models: dict[Any, Model | CostModel] = {}
     checksums: dict[str, str] = {}
@@ -88,6 +101,7 @@ def models_by_mass(
             models[place] = given
             continue
         if not isinstance(given, str | PathLike):
+            refuse_bare_cost(given)
             raise InputError(f"At mass {spoken([place])}, give a model or its file, not {given!r}.")
         if is_analysis_file(given):
             analysis = analysis_in(given, [mass], **reading)

@@ -23,6 +23,7 @@ BAND = tuple(NormalDist().cdf(sigma) for sigma in (-2, -1, 0, 1, 2))
 ONE_SIDED = ("cls", "classical")
 TWO_SIDED = ("central", "probability", "shortest", "root-n")
 _OPTIONAL = ("systematics", "statistic", "mu_max", "truth", "toys", "workers", "executor")
+_LEVELS = ("level", "alpha", "size", "confidence", "confidence_level", "conf_level")
 OWN_OPTIONS = {
     "monotone": "feldman-cousins",
     "bounded": "likelihood",
@@ -96,6 +97,13 @@ def _checked(name: str, value: Any) -> Any:
         return None
     if name in ("mass", "patch", "patchset", "measurement", "keywords", "conventions"):
         raise InputError(f"{name} chooses the model. Give load(file, {name}=...) for the file.")
+    if name == "masses":
+        raise InputError("masses is for a scan. For one model, give load(file, mass=...).")
+    if name.lower() in _LEVELS:
+        raise InputError(
+            f"Unknown option {name!r}. Give the confidence level as cl, "
+            "as in cl=0.95 for a test of size 0.05."
+        )
     if name in CHOICES:
         return value if name == "method" and callable(value) else choice(value, CHOICES[name], name)
     if name in ("cl", "precision"):

@@ -107,6 +107,13 @@ def test_commands_take_keywords_and_a_theory(tmp_path):
     assert str(theory) in stored["checksums"]
 
 
+def test_one_mass_and_a_mass_that_is_not_stored():
+    assert hsl.scan("a.txt", masses=200, **QUICK).masses == (200,)
+    for call in (lambda: hsl.scan("a.txt", masses=[200, 300]), lambda: hsl.load("a.txt", mass=300)):
+        with pytest.raises(hsl.InputError, match=r"mass 300\. .* masses 100, 150\.5, 200"):
+            call()
+
+
 def test_two_cards_joined_equal_the_card_with_both():
     a, b, both = (hsl.load(f"{name}.txt", mass=100) for name in ("a", "b", "ab"))
     joined = hsl.combine(a, b)

@@ -108,7 +108,7 @@ def test_a_bad_label_is_refused_before_any_limit():
     [
         ({}, {}, "nothing to scan"),
         ({"heavy": hsl.Counting(1)}, {}, "Each mass"),
-        ("workspace.json", {}, "Give an analysis file"),
+        pytest.param(__file__, {}, "Give an analysis file", id="another kind of file"),
         ({1: 3}, {}, "give a model"),
         (hsl.Counting(1), {}, "use upper_limit"),
         ({1: hsl.Counting(1)}, {"unit": "GeV"}, "Unknown unit"),

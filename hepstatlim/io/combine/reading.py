@@ -45,7 +45,7 @@ def read_datacard(
                 f"The card uses $MASS, and its files hold the masses {masses or '(none)'}. "
                 "Choose one with --mass, or load(file, mass=), or scan them all."
             )
-        return _model(card, folder, words, files, mass, {})
+        return _stored_model(card, folder, words, files, mass, {})
 
 
 def read_datacards(
@@ -61,7 +61,7 @@ def read_datacards(
                 else "The card has no $MASS, so it is one model. Scan a card for each mass."
             )
         known: Known = {}
-        return {finite(mass, "A mass"): _model(*opened, mass, known) for mass in chosen}
+        return {finite(mass, "A mass"): _stored_model(*opened, mass, known) for mass in chosen}
 
 
 @contextmanager
@@ -79,6 +79,28 @@ def _opened(
         yield parse_card(text), path.parent, words, files
 
 
+def _stored_model(
+    card: Card,
+    folder: Path,
+    words: dict[str, str],
+    files: HistogramFiles,
+    mass: float | None,
+    known: Known,
+) -> Model:
+    """Return the model at a mass. If the files lack that mass, list those that they hold."""
+    mass = None if mass is None else finite(mass, "mass")
+    try:
+        return _model(card, folder, words, files, mass, known)
+    except InputError:
+        stored = stored_masses(card, folder, words, files)
+        if mass is None or not stored or mass in stored:
+            raise
+        raise InputError(
+            f"Not every process has a histogram for the mass {mass_text(mass)}. "
+            f"The card's files hold the masses {', '.join(map(mass_text, stored))}."
+        ) from None
+
+
 def _model(
     card: Card,
     folder: Path,
@@ -88,7 +110,7 @@ def _model(
     known: Known,
 ) -> Model:
     if mass is not None:
-        words = words | {"MASS": mass_text(mass := finite(mass, "mass"))}
+        words = words | {"MASS": mass_text(mass)}
     templates = Templates(card, folder, words, files)
     parameters = list(card_parameters(card).values())
     starts = {p.name: p.start for p in parameters}
