@@ -63,7 +63,7 @@ def index_of(points: Sequence[Any], at: object) -> int:
 def from_models(
     source: Any,
     where: Where,
-    masses: Sequence[Any] | None,
+    masses: Sequence[Any] | float | None,
     options: Mapping[str, Any],
     keywords: Keywords,
     cache: "CacheOption",
@@ -89,7 +89,7 @@ def from_patchset(
     source: Any,
     patchset: Any,
     where: Where,
-    masses: Sequence[Any] | None,
+    masses: Sequence[Any] | float | None,
     options: Mapping[str, Any],
     **reading: Any,
 ) -> Placed:

@@ -43,7 +43,7 @@ def scan(
     cl: float | None = None,
     interpolation: str | None = None,
     unit: str | None = None,
-    masses: Sequence[Any] | None = None,
+    masses: Sequence[Any] | float | None = None,
     labels: Mapping[str, str] | None = None,
     resume: FilePath | None = None,
     keywords: Keywords = None,
@@ -68,7 +68,8 @@ def scan(
         The prediction, in the unit of the result: a `Theory`, a mapping from mass to value, a pair
         (masses, values), one value per mass, a function of mass, a number, or a table's file. The
         default is the analysis file's theory, or 1 for a signal strength without a unit. A
-        `CostModel` has none. A grid takes a theory of its first mass, or of both.
+        `CostModel` has none. A grid takes a theory of its first mass, or of both. A table is
+        converted from the unit in its heading.
     patchset
         The signals of a background-only workspace. Its labels name the masses.
     where
