@@ -18,7 +18,7 @@ def theory_unit(table: Prediction, inputs: Inputs) -> str:
     if (table.file is None) != bool(table.cross_section):
         raise InputError("Give either file or cross_section.")
     if table.unit is None and table.file is not None:
-        if not _in_root(table.file) and (
+        if not in_root(table.file) and (
             unit := headed_unit(inputs.file(table.file), table.columns)
         ):
             return unit
@@ -32,7 +32,7 @@ def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: I
     if table.file is None:
         _refuse(table, "band", "columns", source="a list of cross sections")
         curve = _listed(table, table.masses or masses, stated)
-    elif _in_root(table.file):
+    elif in_root(table.file):
         _refuse(table, "masses", "band", "columns", source="a ROOT object")
         curve = read_curve(*inputs.stored_object(table.file))
     else:
@@ -61,7 +61,8 @@ def read_theory(table: Prediction, masses: Sequence[float], unit: str, inputs: I
     )
 
 
-def _in_root(file: str) -> bool:
+def in_root(file: str) -> bool:
+    """Whether a name is that of a ROOT file, or of an object in one."""
     return ".root:" in file or file.endswith(".root")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hepstatlim.analysis.inputs import Inputs
-from hepstatlim.analysis.prediction import read_theory
+from hepstatlim.analysis.prediction import in_root, read_theory
 from hepstatlim.analysis.schema import Prediction
 from hepstatlim.io.checksums import checksum
 from hepstatlim.io.theory_table import BANDS, headed_unit
@@ -14,7 +14,7 @@ from hepstatlim.model.errors import InputError
 
 def theory_in_file(path: Path, unit: str | None, band: str | None) -> tuple[Theory, dict[str, str]]:
     """Return the theory in a table, in the unit of the limits, and the file's checksum."""
-    if path.suffix == ".root" or ".root:" in str(path):
+    if in_root(str(path)):
         raise InputError(f"{path} is no text table. Name it under [theory] in an analysis file.")
     if (stated := headed_unit(path)) and not unit:
         raise InputError(

@@ -11,6 +11,7 @@ from hepstatlim.fit.kernels.arrays import SLOPE, VALUE, Problem
 from hepstatlim.fit.kernels.deviance import deviance
 from hepstatlim.fit.kernels.hessian import hessian
 from hepstatlim.fit.kernels.solver import factorise, solve
+from hepstatlim.fit.laws import Laws
 from hepstatlim.fit.likelihood import Minimum
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import width_input
@@ -98,10 +99,8 @@ class BinnedLikelihood(BinnedFits):
 
     def _data_slopes(self, at: Minimum) -> Floats:
         """Return the deviance's slope in each datum, less terms that no parameter enters."""
-        kind, x = self._tables.constraint_kind, at.x
-        logarithm = np.log(np.maximum(x, _ON_WALL))
-        odds = logarithm - np.log(np.maximum(1 - x, _ON_WALL))
-        natural = np.select([kind == POISSON, kind == BINOMIAL], [logarithm, odds], x)
+        laws = Laws(self._tables.constraint_kind.astype(int), self._tables.constraint_weight, 0)
+        natural = laws.natural(at.x, _ON_WALL)
         natural -= at.data[self._bins :] * (self._tables.constraint_skew != 0)
         in_counts = np.log(_off_wall(at.expected[: self._bins]))
         return -2 * np.concatenate([in_counts, self._weights(at) * natural])

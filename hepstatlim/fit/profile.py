@@ -80,8 +80,9 @@ class Profile:
     def join(self, value: float, other: Minimum) -> bool:
         """Move to the well of a fit at another value, if it is lower here. Return whether not."""
         nearest = self.likelihood.attempt(self.data, other.x, self._held(value))
-        lower = nearest and nearest.deviance < self.at(value).deviance - LOWER
-        return not (nearest and lower) or self.offer(value, nearest.x)
+        if nearest and nearest.deviance < self.at(value).deviance - LOWER:
+            return self.offer(value, nearest.x)
+        return True
 
     def _keep(self, value: float, fit: Minimum) -> bool:
         if fit.deviance > self.at(value).deviance - LOWER:

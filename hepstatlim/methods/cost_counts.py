@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hepstatlim.methods.regularity import LITTLE_SIGNAL
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.cost import CostModel
@@ -11,8 +12,6 @@ from hepstatlim.model.cost_terms import Counts, Gaussians
 from hepstatlim.model.modifiers import Linear, Shape
 from hepstatlim.model.parameters import UNIT_GAUSSIAN, Parameter
 from hepstatlim.model.samples import Channel, Sample
-
-_LITTLE = 0.1  # of the largest share of signal: such a count only measures the background
 
 
 def as_counts(signal: Floats, background: Floats) -> Model:
@@ -41,7 +40,7 @@ def with_uncertainties(model: CostModel, null: Floats, strength: float) -> Model
     if not (used := signal > 1e-9 * signal.max(initial=0.0)).any():
         return None
     share = np.where(used, signal / (background + strength * signal / 2), 0.0)
-    away = (share < _LITTLE * share.max()) & (background > 0)
+    away = (share < LITTLE_SIGNAL * share.max()) & (background > 0)
     noise = np.sqrt(background[away])
     sides = []
     for move in _moves(model, null, lambda x: means(x)[away] / noise):

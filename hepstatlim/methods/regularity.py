@@ -10,11 +10,11 @@ import numpy as np
 from hepstatlim.methods.reach import strength_for
 from hepstatlim.model.arrays import Floats
 from hepstatlim.model.binned import Model
-from hepstatlim.model.modifiers import Linear, Noise, Norm, PerBin, Shape
+from hepstatlim.model.modifiers import Linear, Modifier, Noise, Norm, PerBin, Shape
 from hepstatlim.model.samples import Sample
 from hepstatlim.model.sharing import by_kind, shape_sides
 
-_LITTLE = 0.1  # of the largest weight: such a bin is no part of the signal region
+LITTLE_SIGNAL = 0.1  # of the largest weight: such a bin is no part of the signal region
 
 
 class Uncertainties(NamedTuple):
@@ -42,7 +42,9 @@ def normalised(model: Model) -> Model | None:
         {p.name: p.nominal for p in model.parameters} | {model.poi: 0.0},
         _weights(model, 2.0)[0],
     )
-    away = np.split(weights < _LITTLE * weights.max(), np.cumsum([c.size for c in model.channels]))
+    away = np.split(
+        weights < LITTLE_SIGNAL * weights.max(), np.cumsum([c.size for c in model.channels])
+    )
     ones = frozenset(name for name, value in values.items() if value == 1) - free
     channels = [
         c._replace(samples=tuple(_without_idle(s, values, ones) for s in c.samples))
@@ -73,13 +75,13 @@ def _without_idle(
 
     Per-bin factors go too, if all their parameters are among the ``ones``.
     """
-    idle = Norm, Shape
-    acting = (
-        m
-        for m in sample.modifiers
-        if (values[str(m[0])] if type(m) in idle else type(m) is not PerBin or set(m[0]) - ones)
-    )
-    return sample._replace(modifiers=tuple(acting))
+
+    def acts(m: Modifier) -> bool:
+        if type(m) is Norm or type(m) is Shape:
+            return bool(values[m.parameter])
+        return type(m) is not PerBin or not ones.issuperset(m.parameters)
+
+    return sample._replace(modifiers=tuple(filter(acts, sample.modifiers)))
 
 
 def _free_factors(sample: Sample, free: set[str]) -> Iterator[tuple[str, Floats]]:
@@ -118,7 +120,7 @@ def uncertainties(model: Model, separation: float) -> Uncertainties:
             _add_moves(moves[model.is_signal(sample)], sample, values, own * yields)
             for m in acting.modifiers:
                 if isinstance(m, Linear):
-                    control[m.parameter] += yields[own < _LITTLE * weights.max()].sum()
+                    control[m.parameter] += yields[own < LITTLE_SIGNAL * weights.max()].sum()
     sigmas = {  # a free factor is known as well as its events away from the signal allow
         p.name: p.constraint.variance**0.5
         if p.constraint

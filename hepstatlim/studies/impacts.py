@@ -13,6 +13,7 @@ from hepstatlim.fit.roots import rising_root
 from hepstatlim.methods import formulae
 from hepstatlim.methods.asymptotic import Asymptotic
 from hepstatlim.methods.catalogue import method_for, resolved
+from hepstatlim.methods.summed import log_level
 from hepstatlim.model.binned import Model
 from hepstatlim.model.diagnostic import NotApplicableError
 from hepstatlim.model.errors import FitError, InputError
@@ -114,8 +115,7 @@ def _likeliest(diagnosis: Diagnosis, limit: float) -> list[Parameter]:
 def _matching_level(model: Model, options: Options, limit: float) -> float:
     """Return the 1 - cl at which the formulae give the limit of the toys, free of their noise."""
     calculator = Asymptotic(model, prefit=options.asimov == "prefit", minimizer=options.minimizer)
-    signal, background = calculator.tails(limit)
-    return math.exp(signal - background if options.method == "cls" else signal)
+    return math.exp(log_level(calculator.tails(limit), ratio=options.method == "cls"))
 
 
 def _ranked(

@@ -5,16 +5,13 @@ the first derivatives in the factors then follow from the cells' yields with no 
 """
 
 import math
-from typing import Any
-
-import numpy as np
 
 from hepstatlim.fit.kernels.arrays import Curvature, Indices, Point, Tables
 from hepstatlim.fit.kernels.compiling import helper, lean
+from hepstatlim.fit.kernels.solver import ZERO
 from hepstatlim.model.arrays import Floats
 
 _NO_NOISE = 1e-30
-_ZERO: Any = np.int64(0)  # numba would compile a function again for the literal 0
 
 
 @helper
@@ -41,7 +38,7 @@ def pool_size(noise: Indices, errors: Floats, scale: Floats, first: int, last: i
 @lean
 def add_noise(tables: Tables, x: Floats, point: Point) -> None:
     """Add the noise to the yields of cells and bins."""
-    noise, errors, scale, last = tables.noise, tables.noise_error, point.cell_scale, _ZERO
+    noise, errors, scale, last = tables.noise, tables.noise_error, point.cell_scale, ZERO
     while last < len(noise):
         first, last = last, pool_end(noise, last)
         size, p = pool_size(noise, errors, scale, first, last), noise[first, 0]
@@ -59,7 +56,7 @@ def add_noise_curvature(tables: Tables, x: Floats, point: Point, out: Curvature)
     With shares w and their mean of u, m, e has the slopes e m, and second derivatives that exceed
     the cells' by e (sum of w u u' - m m').
     """
-    noise, bins, shared, last = tables.noise, point.expected.size, out.bending.size, _ZERO
+    noise, bins, shared, last = tables.noise, point.expected.size, out.bending.size, ZERO
     while last < len(noise):
         first, last = last, pool_end(noise, last)
         p, b = noise[first, 0], tables.cell_bin[noise[first, 1]]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,20 @@ from hepstatlim.model.modifiers import Linear
 from hepstatlim.model.samples import Channel
 
 Keywords = Mapping[str, object] | None
-Known = dict[int, Process | None]
-"""The process of each column at the last mass. Those without ``$MASS`` are read only once."""
+
+
+class _Opened(NamedTuple):
+    """A parsed card, with what all its masses share."""
+
+    card: Card
+    folder: Path
+    words: dict[str, str]
+    files: HistogramFiles
+    processes: dict[int, Process | None]
+    """That of each column at the last mass. Those without ``$MASS`` are read only once."""
+
+    def masses(self) -> list[float]:
+        return stored_masses(self.card, self.folder, self.words, self.files)
 
 
 def read_datacard(
@@ -38,14 +51,14 @@ def read_datacard(
 
     ``mass`` stands for ``$MASS`` in its shapes lines, and ``keywords`` for any other ``$NAME``.
     """
-    with _opened(Path(path), keywords) as (card, folder, words, files):
-        if mass is None and needs_mass(card):
-            masses = ", ".join(map(mass_text, stored_masses(card, folder, words, files)))
+    with _opened(Path(path), keywords) as opened:
+        if mass is None and needs_mass(opened.card):
+            masses = ", ".join(map(mass_text, opened.masses()))
             raise InputError(
                 f"The card uses $MASS, and its files hold the masses {masses or '(none)'}. "
                 "Choose one with --mass, or load(file, mass=), or scan them all."
             )
-        return _stored_model(card, folder, words, files, mass, {})
+        return _stored_model(opened, mass)
 
 
 def read_datacards(
@@ -53,21 +66,18 @@ def read_datacards(
 ) -> dict[float, Model]:
     """Return a model for each mass, by default for all that the card's files hold."""
     with _opened(Path(path), keywords) as opened:
-        chosen = stored_masses(*opened) if masses is None else list(masses)
+        chosen = opened.masses() if masses is None else list(masses)
         if not chosen:
             raise InputError(
                 "No mass has a histogram for every process. Check the shapes lines."
-                if needs_mass(opened[0])
+                if needs_mass(opened.card)
                 else "The card has no $MASS, so it is one model. Scan a card for each mass."
             )
-        known: Known = {}
-        return {finite(mass, "A mass"): _stored_model(*opened, mass, known) for mass in chosen}
+        return {finite(mass, "A mass"): _stored_model(opened, mass) for mass in chosen}
 
 
 @contextmanager
-def _opened(
-    path: Path, keywords: Keywords
-) -> Iterator[tuple[Card, Path, dict[str, str], HistogramFiles]]:
+def _opened(path: Path, keywords: Keywords) -> Iterator[_Opened]:
     if not isinstance(keywords, Mapping | None):
         raise InputError('keywords must map names to values, as in {"ERA": 2018}.')
     words = {str(name).removeprefix("$"): str(value) for name, value in (keywords or {}).items()}
@@ -76,23 +86,16 @@ def _opened(
     text = read_text(path, limits.CARD_BYTES)
     # Overflows end as numbers that are not finite, which the model refuses.
     with located(path), HistogramFiles() as files, np.errstate(all="ignore"):
-        yield parse_card(text), path.parent, words, files
+        yield _Opened(parse_card(text), path.parent, words, files, {})
 
 
-def _stored_model(
-    card: Card,
-    folder: Path,
-    words: dict[str, str],
-    files: HistogramFiles,
-    mass: float | None,
-    known: Known,
-) -> Model:
+def _stored_model(opened: _Opened, mass: float | None) -> Model:
     """Return the model at a mass. If the files lack that mass, list those that they hold."""
     mass = None if mass is None else finite(mass, "mass")
     try:
-        return _model(card, folder, words, files, mass, known)
+        return _model(opened, mass)
     except InputError:
-        stored = stored_masses(card, folder, words, files)
+        stored = opened.masses()
         if mass is None or not stored or mass in stored:
             raise
         raise InputError(
@@ -101,14 +104,8 @@ def _stored_model(
         ) from None
 
 
-def _model(
-    card: Card,
-    folder: Path,
-    words: dict[str, str],
-    files: HistogramFiles,
-    mass: float | None,
-    known: Known,
-) -> Model:
+def _model(opened: _Opened, mass: float | None) -> Model:
+    card, folder, words, files, known = opened
     if mass is not None:
         words = words | {"MASS": mass_text(mass)}
     templates = Templates(card, folder, words, files)
@@ -136,7 +133,7 @@ def _model(
 
 
 def _processes(
-    card: Card, templates: Templates, mass: float | None, known: Known
+    card: Card, templates: Templates, mass: float | None, known: dict[int, Process | None]
 ) -> dict[str, list[Process]]:
     """Return the processes of each channel, with their rateParams."""
     effects: dict[int, list[Effect]] = defaultdict(list)

@@ -96,11 +96,9 @@ class Pool:
         """Return which toys reach the observed statistic."""
         return _reaching(self.values(mu), np.array(self.observed(mu)))
 
-    def in_far_tail(self, mu: float) -> np.ndarray:
-        """Return which toys reach a two-sided statistic by having too much signal."""
-        if not self.statistic.two_sided:
-            return np.zeros(self.size, bool)
-        return self.in_tail(mu) & (self._fits[:, -1, 1] > mu)
+    def fitted_above(self, mu: float) -> np.ndarray:
+        """Return which toys have their best fit above a signal strength."""
+        return self._fits[:, -1, 1] > mu
 
     def tails(
         self, mu: float, quantile: float | None = None, *, resampled: bool = False

@@ -13,7 +13,7 @@ from scipy.special import logsumexp, ndtri, softmax
 from hepstatlim.methods.toys.crossing import Target
 from hepstatlim.methods.toys.ensembles import Frequentist
 from hepstatlim.methods.toys.pool import Pool
-from hepstatlim.model.arrays import Floats
+from hepstatlim.model.arrays import Flags, Floats
 from hepstatlim.model.binned import Model
 from hepstatlim.model.modifiers import Linear, Norm
 
@@ -26,8 +26,11 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     ensemble, bins = pool.ensemble, pool.ensemble.experiment.laws.bins
     direction = pool.statistic.observed_slopes(mu)
     along = pool.toys.data @ direction  # the statistic, to first order
-    inside = pool.in_tail(mu) & ~pool.in_far_tail(mu)
-    near, far_edge = _far_tail(pool, mu)
+    reaching = pool.in_tail(mu)
+    inside, near, far_edge = reaching, 1.0, 0.0
+    if pool.statistic.two_sided:
+        inside = reaching & ~pool.fitted_above(mu)
+        near, far_edge = _far_tail(pool, mu, reaching, inside)
     # Hybrid weights follow the Poisson noise, which a wide prior dwarfs: a tangent would be noisy.
     step = mu * (1e-3 if isinstance(ensemble, Frequentist) else _HYBRID_STEP)
     rise = np.diff([logsumexp(pool.log_weights(at)[inside]) for at in (mu - step, mu + step)])
@@ -51,13 +54,13 @@ def end_slopes(pool: Pool, target: Target, mu: float, model: Model) -> dict[str,
     return slopes | {name: slopes[name] * move for name, move in _rescalings(model).items()}
 
 
-def _far_tail(pool: Pool, mu: float) -> tuple[float, float]:
+def _far_tail(pool: Pool, mu: float, reaching: Flags, near: Flags) -> tuple[float, float]:
     """Return the near side's share of a tail, and what the far side adds to d ln P / d threshold.
 
     The far side of a two-sided statistic is taken as Gaussian, since its edge moves with mu.
     """
     weights = softmax(pool.log_weights(mu))
-    far, whole = weights[pool.in_far_tail(mu)].sum(), weights[pool.in_tail(mu)].sum()
+    far, whole = weights[reaching & ~near].sum(), weights[reaching].sum()
     if far == 0:
         return 1.0, 0.0
     z = max(-float(ndtri(far)), 0.5)
